@@ -1,6 +1,7 @@
 package events_test
 
 import (
+	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
@@ -136,9 +137,29 @@ func TestBothSidesProveThemselvesWithTLS(t *testing.T) {
 	})
 	config := events.NATSConfig{URL: "tls://" + nats.Address, CAFile: certFile, CertFile: certFile, KeyFile: keyFile}
 	a, b := newPeer(t, config), newPeer(t, config)
-	newPeer(t, events.NATSConfig{URL: config.URL, CAFile: certFile}).push("from a stranger")
 	a.push("from a peer")
 	hear(t, "from a peer", a, b)
+	refused(t, events.NATSConfig{URL: config.URL, CAFile: certFile})
+	otherCA, _ := selfSigned(t)
+	refused(t, events.NATSConfig{URL: config.URL, CAFile: otherCA, CertFile: certFile, KeyFile: keyFile})
+}
+
+func TestACredentialsFileLetsAReplicaIn(t *testing.T) {
+	nats, credentials := natsserver.StartWithCredentials(t)
+	config := events.NATSConfig{URL: nats.URL(), CredentialsFile: credentials}
+	a, b := newPeer(t, config), newPeer(t, config)
+	a.push("from a peer")
+	hear(t, "from a peer", a, b)
+	refused(t, events.NATSConfig{URL: nats.URL()})
+}
+
+func refused(t *testing.T, config events.NATSConfig) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+	defer cancel()
+	if events.Connects(ctx, link(t, config)) {
+		t.Errorf("%+v was let in", config)
+	}
 }
 
 func selfSigned(t *testing.T) (certFile, keyFile string) {

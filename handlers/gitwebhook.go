@@ -167,7 +167,8 @@ func (h *gitWebhook) explain(delivery gitpush.Delivery) gitReply {
 	if delivery.Kind == gitpush.Activity {
 		return gitReply{Message: "The repository is read again if anything uses it."}
 	}
-	matched, follows := map[string]bool{}, map[string]bool{}
+	var matched []string
+	follows := map[string]bool{}
 	h.eachGitSource(func(app *api.Application, repository, revision string) {
 		if !slices.Contains(delivery.Repositories, repository) {
 			return
@@ -181,12 +182,13 @@ func (h *gitWebhook) explain(delivery gitpush.Delivery) gitReply {
 			})
 		}
 		if follows[revision] {
-			matched[app.Key()] = true
+			matched = append(matched, app.Key())
 		}
 	})
 	switch {
 	case len(matched) > 0:
-		return gitReply{Message: "These Applications follow what was pushed.", Applications: slices.Sorted(maps.Keys(matched))}
+		slices.Sort(matched)
+		return gitReply{Message: "These Applications follow what was pushed.", Applications: slices.Compact(matched)}
 	case len(follows) > 0:
 		pushed := make([]string, len(delivery.Refs))
 		for i, ref := range delivery.Refs {

@@ -1,11 +1,17 @@
 package handlers
 
 import (
+	"bufio"
 	"context"
+	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/gitopsd/gitopsd/test/must"
 )
 
 func paddedPush(ctx context.Context, size int) *http.Request {
@@ -38,5 +44,30 @@ func TestLargeBodiesTakeTurnsAndHoldUpNoSmallOne(t *testing.T) {
 		if hook.ServeHTTP(reply, paddedPush(impatient, size)); reply.Code != want {
 			t.Errorf("%d bytes: got %d, want %d", size, reply.Code, want)
 		}
+	}
+}
+
+// hurried moves the read deadline that a handler sets into the past, and notes how far off it was.
+type hurried struct {
+	http.ResponseWriter
+	allowed chan time.Duration
+}
+
+func (h hurried) SetReadDeadline(deadline time.Time) error {
+	h.allowed <- time.Until(deadline)
+	return http.NewResponseController(h.ResponseWriter).SetReadDeadline(time.Now())
+}
+
+func TestABodyThatNeverEndsIsRefused(t *testing.T) {
+	hook, published := newGitWebhook(nil)
+	allowed := make(chan time.Duration, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { hook.ServeHTTP(hurried{w, allowed}, r) }))
+	defer server.Close()
+	conn := must.Get(new(net.Dialer).DialContext(t.Context(), "tcp", server.Listener.Addr().String()))
+	defer conn.Close()
+	must.Get(fmt.Fprint(conn, "POST / HTTP/1.1\r\nHost: a\r\nX-GitHub-Event: push\r\nContent-Length: 100\r\n\r\n{"))
+	status := must.Get(bufio.NewReader(conn).ReadString('\n'))
+	if !strings.Contains(status, "400") || len(*published) > 0 || <-allowed > 30*time.Second {
+		t.Errorf("got %q and %d events", status, len(*published))
 	}
 }

@@ -194,6 +194,7 @@ func (u *Updater) ImagePushed(event *events.ImagePushed) {
 }
 
 // Followers returns the namespace/name of each Application that takes updates of the image, sorted.
+// Of another replica's Applications it knows only the configuration, and so counts all that name the image.
 func (u *Updater) Followers(image string) []string {
 	repository := imageref.Ref{Name: image}.Repository()
 	u.mu.Lock()
@@ -202,6 +203,11 @@ func (u *Updater) Followers(image string) []string {
 	for _, s := range u.scans {
 		if s.knownAs(repository) {
 			apps = slices.AppendSeq(apps, maps.Keys(s.followers))
+		}
+	}
+	for key, tracked := range u.apps {
+		if tracked.selected == nil && slices.ContainsFunc(tracked.config.Images, func(i *imageconfig.Image) bool { return i.Is(repository) }) {
+			apps = append(apps, key)
 		}
 	}
 	slices.Sort(apps)

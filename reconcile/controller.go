@@ -16,10 +16,12 @@ import (
 	"sync"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/lru"
 
 	"github.com/gitopsd/gitopsd/events"
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/cluster"
+	"github.com/gitopsd/gitopsd/internal/gitstore"
 	"github.com/gitopsd/gitopsd/internal/health"
 	"github.com/gitopsd/gitopsd/internal/inspect"
 	"github.com/gitopsd/gitopsd/internal/queue"
@@ -34,6 +36,7 @@ import (
 type Config struct {
 	Store    *store.Store
 	Renderer *render.Renderer
+	Git      *gitstore.Store
 	Bus      *events.Bus
 	Recorder *record.Recorder
 	// Local reaches the cluster that gitopsd runs in.
@@ -45,6 +48,7 @@ type Config struct {
 // Controller reconciles all Applications.
 type Controller struct {
 	store     *store.Store
+	git       *gitstore.Store
 	inspector *inspect.Inspector
 	bus       *events.Bus
 	recorder  *record.Recorder
@@ -53,12 +57,17 @@ type Controller struct {
 
 	apps         *queue.Queue[string]
 	repositories *queue.Queue[string]
-	laggards     *slowLane
-	dependents   dependents
+	// moved holds the repositories whose untouched Applications are still to be found.
+	moved      *queue.Queue[string]
+	laggards   *slowLane
+	dependents dependents
 	// syncs bounds the syncs that are writing, in all clusters together.
 	syncs queue.Limiter
 	// statusWrites is kept narrow, so that in a rush the applies go first.
 	statusWrites queue.Limiter
+	// warmUps and rushes are the lanes of takeTurn.
+	warmUps queue.Limiter
+	rushes  *lru.Cache
 
 	mu     sync.Mutex
 	states map[string]*state
@@ -69,12 +78,13 @@ type Controller struct {
 // New returns a Controller. Its connections to clusters last until the context ends.
 func New(ctx context.Context, config Config) *Controller {
 	c := &Controller{
-		store: config.Store, bus: config.Bus, recorder: config.Recorder, journal: timeline.Follow(config.Bus),
-		owns: config.Owns, states: map[string]*state{}, causes: map[string]string{},
+		store: config.Store, git: config.Git, bus: config.Bus, recorder: config.Recorder, journal: timeline.Follow(config.Bus),
+		owns: config.Owns, states: map[string]*state{}, causes: map[string]string{}, rushes: lru.New(4096),
 	}
-	c.syncs.Name, c.statusWrites.Name = "syncs", "status-writes"
+	c.syncs.Name, c.statusWrites.Name, c.warmUps.Name = "syncs", "status-writes", "warm-ups"
 	c.apps = queue.New("applications", c.reconcile)
 	c.repositories = queue.New("repositories", c.triage)
+	c.moved = queue.New("moved-repositories", c.findLaggards)
 	c.laggards = newSlowLane(c.catchUp)
 	c.inspector = &inspect.Inspector{
 		Store: c.store, Renderer: config.Renderer,
@@ -95,6 +105,7 @@ func (c *Controller) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { c.apps.Run(ctx) })
 	running.Go(func() { c.repositories.Run(ctx) })
+	running.Go(func() { c.moved.Run(ctx) })
 	running.Go(func() { c.laggards.run(ctx) })
 	running.Wait()
 }
@@ -117,9 +128,16 @@ func (c *Controller) appChanged(before, after *api.Application) {
 	if after != nil && c.states[app.Key()] == nil {
 		c.states[app.Key()] = &state{key: app.Key()}
 	}
+	s := c.states[app.Key()]
 	c.mu.Unlock()
-	if before == nil || after == nil || asksForWork(before, after) {
-		c.apps.Add(app.Key())
+	if after != nil {
+		s.syncOwed.Store(after.Status.Sync.Status != api.Synced && after.Spec.AutoSync() != nil)
+	}
+	if s != nil && (before == nil || after == nil || asksForWork(before, after)) {
+		c.hurry(s)
+	}
+	if before != nil && after != nil {
+		c.keepUp(before, after)
 	}
 	c.wakeDependents(app.Key())
 }

@@ -59,7 +59,7 @@ func (r *run) claimsHold(ctx context.Context) bool {
 
 // wantedBy returns those of the keys, in this run's cluster, that the other Application wants and may have.
 func (r *run) wantedBy(ctx context.Context, s *state, other *api.Application, keys []resource.Key) []resource.Key {
-	target := s.target.Load()
+	target := r.targetOf(s, other)
 	if other.DeletionTimestamp != nil || target.of(other) && target.server != r.cluster.Server() {
 		return nil
 	}
@@ -86,6 +86,38 @@ func (r *run) wantedBy(ctx context.Context, s *state, other *api.Application, ke
 	return slices.DeleteFunc(wanted, func(key resource.Key) bool { return !same || permit(key) != nil })
 }
 
+// targetOf returns another Application's last rendering, or nil if nothing here keeps that up to date.
+func (r *run) targetOf(s *state, other *api.Application) *rendered {
+	if !r.Owns(other) && !r.sharesRepository(other) {
+		return nil
+	}
+	return s.target.Load()
+}
+
+// newlyContested reports whether a desired object has just turned up with another Application's mark. That one may
+// have it from a commit not fetched here yet, and a sync would take the object back with its old content.
+func (r *run) newlyContested() bool {
+	if r.failure != nil {
+		return false
+	}
+	var contested []resource.Key
+	for _, res := range r.comparison.Resources {
+		if markedByAnother(r.comparison, res) {
+			contested = append(contested, res.Key)
+		}
+	}
+	before := r.state.contested
+	r.state.contested = contested
+	return slices.ContainsFunc(contested, func(key resource.Key) bool {
+		_, known := slices.BinarySearchFunc(before, key, resource.Key.Compare)
+		return !known
+	})
+}
+
+func markedByAnother(c *compare.Comparison, res *compare.Resource) bool {
+	return res.Target != nil && res.Live != nil && !res.Traits.Hook && res.Live.Owner != "" && res.Live.Owner != c.App
+}
+
 func (r *run) sharesRepository(other *api.Application) bool {
 	return slices.ContainsFunc(other.Spec.AllSources(), func(source api.Source) bool {
 		return slices.Contains(r.target.result.Repositories, giturl.Normalize(source.RepoURL))
@@ -110,12 +142,12 @@ func declares(target *rendered, app *api.Application, key resource.Key) bool {
 func (r *run) shared(ctx context.Context, c *compare.Comparison) []string {
 	var found []string
 	for _, res := range c.Resources {
-		if res.Target == nil || res.Live == nil || res.Traits.Hook || res.Live.Owner == "" || res.Live.Owner == c.App {
+		if !markedByAnother(c, res) {
 			continue
 		}
 		key := r.keyOf(res.Live.Owner)
 		if s, owner := r.stateOf(key), r.store.Apps.Get(key); s != nil && owner != nil &&
-			len(r.wantedBy(ctx, s, owner, []resource.Key{res.Key})) > 0 && declares(s.target.Load(), owner, res.Key) {
+			len(r.wantedBy(ctx, s, owner, []resource.Key{res.Key})) > 0 && declares(r.targetOf(s, owner), owner, res.Key) {
 			found = append(found, res.Key.String()+" is part of applications "+c.App+" and "+res.Live.Owner)
 		}
 	}

@@ -41,7 +41,7 @@ func (r *run) publish(ctx context.Context) error {
 	switch {
 	case r.refresh == "" && equal(before, &draft):
 	case r.refresh == "" && !turn && onlyRevisionDiffers(before, draft):
-		r.laggards.add(r.state.key)
+		r.laggards.add(r.state.key, catchUpDelay)
 	default:
 		err := r.write(ctx, func(app *api.Application) {
 			r.fill(app, verdict, now)
@@ -58,16 +58,27 @@ func (r *run) publish(ctx context.Context) error {
 	if r.state.unsaved = nil; r.again {
 		r.apps.Add(r.state.key)
 	}
-	shown := *r.target
-	shown.app = r.stored
-	// A spec that changed during the run has not been compared yet.
-	if previous := r.state.shown.Swap(&shown); !r.target.of(r.stored) {
-		r.state.shown.Store(nil)
-	} else if previous == nil || previous.app != r.stored || previous.result.Digest != shown.result.Digest {
-		r.wakeDependents(r.state.key)
-	}
+	r.remember()
 	r.announce(r.app, r.stored)
 	return nil
+}
+
+// remember notes what the stored status describes.
+func (r *run) remember() {
+	// A spec that changed during the run has not been compared yet.
+	if !r.target.of(r.stored) {
+		r.state.shown.Store(nil)
+		return
+	}
+	// Or the target would keep a second version of the Application in memory.
+	target := *r.target
+	target.app = r.stored
+	r.state.target.CompareAndSwap(r.target, &target)
+
+	now := shown{r.stored, target.result.Digest}
+	if previous := r.state.shown.Swap(&now); previous == nil || *previous != now {
+		r.wakeDependents(r.state.key)
+	}
 }
 
 // equal tries the quick way first. JSON has the last word, since there an empty list is as good as none.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/cluster"
+	"github.com/gitopsd/gitopsd/internal/giturl"
 	"github.com/gitopsd/gitopsd/internal/inspect"
 )
 
@@ -24,6 +25,21 @@ func (c *Controller) Owns(app *api.Application) bool {
 // Rebalance has every Application looked at, after this replica's share of them has changed.
 func (c *Controller) Rebalance() { c.enqueueAll() }
 
+// keepUp learns of new commits from the status of another replica's Application. A poll or
+// a refresh there sends no hint, and this replica would go on reading an older commit.
+func (c *Controller) keepUp(before, after *api.Application) {
+	revisions, sources := after.Status.Sync.AllRevisions(), after.Status.Sync.ComparedTo.AllSources()
+	if c.git == nil || slices.Equal(before.Status.Sync.AllRevisions(), revisions) || len(revisions) != len(sources) ||
+		after.Annotations[api.AnnotationPinned] != "" || c.Owns(after) {
+		return
+	}
+	for i, source := range sources {
+		if source.Chart == "" && revisions[i] != "" {
+			c.git.Expect(giturl.Normalize(source.RepoURL), source.TargetRevision, revisions[i])
+		}
+	}
+}
+
 // letGo drops what is remembered of an Application that this replica does not
 // work on now. If it comes back, it goes on from its status, as after a restart.
 func (c *Controller) letGo(s *state, app *api.Application) {
@@ -35,7 +51,7 @@ func (c *Controller) letGo(s *state, app *api.Application) {
 	s.shown.Store(nil)
 	s.watchful.Store(false)
 	s.memory.Sweep()
-	s.syncing, s.held = nil, nil
+	s.syncing, s.held, s.contested = nil, nil, nil
 	// The record of a sync that has ended is still owed, unless another replica has synced since.
 	if s.unsaved.InProgress() {
 		s.unsaved = nil
@@ -45,7 +61,7 @@ func (c *Controller) letGo(s *state, app *api.Application) {
 // observedElsewhere is Observed for another replica's Application, of which only the status is known.
 func (c *Controller) observedElsewhere(ctx context.Context, s *state, app *api.Application) bool {
 	status := app.Status.Sync
-	if !sameSources(status.ComparedTo.AllSources(), app.Spec.AllSources()) || status.ComparedTo.Destination != app.Spec.Destination {
+	if !describesSpec(app) {
 		return false
 	}
 	newest := c.newest(ctx, s, app)
@@ -56,10 +72,6 @@ func (c *Controller) observedElsewhere(ctx context.Context, s *state, app *api.A
 	if err != nil {
 		return false
 	}
-	destination, err := subject.Connect(ctx)
-	if err != nil {
-		return false
-	}
-	shown, err := subject.Render(ctx, destination, inspect.Version{SourceSet: app.Spec.SourceSet(), Revisions: status.AllRevisions()}, false)
-	return err == nil && shown.Digest == newest.result.Digest
+	described, err := subject.ConnectAndRender(ctx, inspect.Version{SourceSet: app.Spec.SourceSet(), Revisions: status.AllRevisions()})
+	return err == nil && described.Digest == newest.result.Digest
 }

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -56,10 +57,22 @@ type run struct {
 }
 
 func (c *Controller) reconcile(ctx context.Context, key string) error {
-	s, app := c.stateOf(key), c.store.Apps.Get(key)
+	s := c.stateOf(key)
 	if s == nil {
 		return nil
 	}
+	// Another replica may have had it in between, though no run came to see that.
+	term := fence.Begun(ctx)
+	if app := c.store.Apps.Get(key); app != nil && s.term != 0 && s.term != term {
+		c.letGo(s, app)
+	}
+	s.term = term
+	done, ok := c.takeTurn(ctx, s)
+	if !ok {
+		return nil
+	}
+	defer done()
+	app := c.store.Apps.Get(key)
 	if app == nil {
 		c.forget(ctx, s)
 		return nil
@@ -68,15 +81,11 @@ func (c *Controller) reconcile(ctx context.Context, key string) error {
 		c.letGo(s, app)
 		return nil
 	}
-	// Another replica may have had it in between, though no run came to see that.
-	term := fence.Begun(ctx)
-	if s.term != 0 && s.term != term {
-		c.letGo(s, app)
-	}
-	if s.term = term; app.Skipped() {
+	if app.Skipped() {
 		return nil
 	}
-	defer s.memory.Sweep()
+	unload := sync.OnceFunc(func() { s.memory.Sweep(); done() })
+	defer unload()
 	r := &run{Controller: c, state: s, app: app, stored: app, began: time.Now(), refresh: app.Annotations[api.AnnotationRefresh]}
 	defer metrics.Reconciled(app, cluster.ServerOf(c.store.Settings.Current(), app), r.began)
 	if cause := s.cause.Swap(nil); cause != nil {
@@ -93,6 +102,8 @@ func (c *Controller) reconcile(ctx context.Context, key string) error {
 	}
 	r.warn(ctx)
 	r.scheduleNext()
+	// In a rush the applies go first, so thousands of runs may be waiting to write their status.
+	unload()
 	return r.publish(ctx)
 }
 
@@ -111,6 +122,15 @@ func (r *run) observe(ctx context.Context) {
 		r.fetch(ctx)
 		r.state.away.Store(false)
 	}
+	if r.look(ctx); r.newlyContested() {
+		r.fetch(ctx)
+		r.look(ctx)
+	}
+}
+
+// look renders the target at the newest fetched revisions, and compares it.
+func (r *run) look(ctx context.Context) {
+	var err error
 	if r.target, err = r.state.renderTarget(ctx, r.subject, r.refresh == api.RefreshHard); err == nil {
 		err = r.store.Apps.Oddities(r.state.key).Err
 	}
@@ -121,9 +141,7 @@ func (r *run) observe(ctx context.Context) {
 // fetch brings the sources and the cluster's kinds up to date for someone who is
 // waiting. Failures show in the rendering that follows.
 func (r *run) fetch(ctx context.Context) {
-	if version, err := r.subject.Target(); err == nil {
-		_ = r.subject.Refresh(ctx, version)
-	}
+	r.subject.RefreshTarget(ctx)
 	if c := r.inspector.Clusters.Opened(r.subject.Definition); r.refresh == api.RefreshHard && c != nil && c.State().Err == nil {
 		_ = c.Rediscover()
 	}

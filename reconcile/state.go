@@ -10,6 +10,7 @@ import (
 	"github.com/gitopsd/gitopsd/internal/compare"
 	"github.com/gitopsd/gitopsd/internal/inspect"
 	"github.com/gitopsd/gitopsd/internal/render"
+	"github.com/gitopsd/gitopsd/internal/resource"
 )
 
 // state is what is remembered of one Application between runs. All of it can be rebuilt.
@@ -17,8 +18,9 @@ type state struct {
 	key    string
 	memory inspect.Memory
 
-	// target is the last rendering of the target, and shown the one that the status describes.
-	target, shown atomic.Pointer[rendered]
+	// target is the last rendering of the target.
+	target atomic.Pointer[rendered]
+	shown  atomic.Pointer[shown]
 	// rendering keeps the Application's own run and others that need its manifests from rendering twice.
 	rendering sync.Mutex
 	// cause is the event that led to the next run.
@@ -27,8 +29,12 @@ type state struct {
 	catchUp atomic.Bool
 	// watchful says that the last verdict depended on other Applications' manifests.
 	watchful atomic.Bool
+	// syncOwed says that the Application syncs by itself and is not Synced, so that any new revision may start a sync.
+	syncOwed atomic.Bool
 	// away says that the Application is another replica's, or was until now.
 	away atomic.Bool
+	// interrupt is set while a run waits for its turn.
+	interrupt atomic.Pointer[context.CancelFunc]
 
 	// The rest belongs to the Application's own runs, which never overlap.
 
@@ -42,6 +48,8 @@ type state struct {
 	last *api.Application
 	// held are the hooks that have a finalizer, to be let go if the Application vanishes.
 	held *compare.Comparison
+	// contested holds, sorted, the desired objects that last bore another Application's mark.
+	contested []resource.Key
 	// setbacks counts the runs in a row that met a passing failure.
 	setbacks int
 }
@@ -56,9 +64,16 @@ type rendered struct {
 }
 
 // of reports whether the rendering was made from what the Application asks for now.
-func (r *rendered) of(app *api.Application) bool {
-	return r != nil && (r.app == app || r.app.UID == app.UID && reflect.DeepEqual(r.app.Spec, app.Spec) &&
-		r.app.Annotations[api.AnnotationPinned] == app.Annotations[api.AnnotationPinned])
+func (r *rendered) of(app *api.Application) bool { return r != nil && sameTarget(r.app, app) }
+
+func sameTarget(a, b *api.Application) bool {
+	return a == b || a.UID == b.UID && reflect.DeepEqual(a.Spec, b.Spec) && a.Annotations[api.AnnotationPinned] == b.Annotations[api.AnnotationPinned]
+}
+
+// shown is an Application as a run left it, and the digest of the rendering that its status describes.
+type shown struct {
+	app    *api.Application
+	digest string
 }
 
 // renderTarget renders what the Application should run. The result is never nil.
@@ -112,10 +127,10 @@ func (c *Controller) Observed(ctx context.Context, key string) bool {
 	if !c.Owns(app) {
 		return c.observedElsewhere(ctx, s, app)
 	}
-	shown := s.shown.Load()
-	if !shown.of(app) || !reflect.DeepEqual(shown.app.Status.Sync, app.Status.Sync) {
+	last := s.shown.Load()
+	if last == nil || !sameTarget(last.app, app) || !reflect.DeepEqual(last.app.Status.Sync, app.Status.Sync) {
 		return false
 	}
 	newest := c.newest(ctx, s, app)
-	return newest == nil || newest.result.Digest == shown.result.Digest
+	return newest == nil || newest.result.Digest == last.digest
 }

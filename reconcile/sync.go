@@ -217,7 +217,7 @@ func (r *run) admit(ctx context.Context, attempt *syncer.Attempt) (*syncer.Outco
 // limited advances the attempt when it is its turn in its cluster and overall.
 func (r *run) limited(ctx context.Context, attempt *syncer.Attempt) (*syncer.Outcome, error) {
 	s := r.subject.Settings
-	if err := r.cluster.Syncs.Acquire(ctx, int(s.Size("gitopsd.sync.perCluster", 16))); err != nil {
+	if err := r.cluster.Syncs.Acquire(ctx, syncsPerCluster(s)); err != nil {
 		return nil, err
 	}
 	defer r.cluster.Syncs.Release()
@@ -227,3 +227,5 @@ func (r *run) limited(ctx context.Context, attempt *syncer.Attempt) (*syncer.Out
 	defer r.syncs.Release()
 	return attempt.Advance(ctx)
 }
+
+func syncsPerCluster(s *settings.Snapshot) int { return int(s.Size("gitopsd.sync.perCluster", 16)) }

@@ -7,39 +7,45 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/util/workqueue"
-
-	"github.com/gitopsd/gitopsd/internal/api"
 )
 
-// triage sorts a repository's Applications after a fetch. Those whose files
-// changed run at once; the others only have a new revision to show.
+// triage runs, after a fetch, those of a repository's Applications whose files
+// changed. It stands between every push and its sync, so it leaves the others for later.
 func (c *Controller) triage(_ context.Context, repository string) error {
 	c.mu.Lock()
 	cause := c.causes[repository]
 	delete(c.causes, repository)
 	c.mu.Unlock()
 
-	var untouched []string
+	survey := c.inspector.Renderer.Survey()
 	for _, s := range c.allStates() {
-		target, app := s.target.Load(), c.store.Apps.Get(s.key)
-		switch {
-		case app == nil, s.away.Load():
+		switch target := s.target.Load(); {
+		case s.away.Load():
 		case target == nil:
 			// Its first run may have read the refs just before the fetch.
-			c.apps.Add(s.key)
-		case !slices.Contains(target.result.Repositories, repository):
-		default:
-			revisions, unchanged := target.result.Advance()
-			if !unchanged || s.watchful.Load() || app.Status.Sync.Status != api.Synced && app.Spec.AutoSync() != nil {
+			c.hurry(s)
+		case slices.Contains(target.result.Repositories, repository):
+			if _, unchanged := survey.Advance(target.result); !unchanged || s.watchful.Load() || s.syncOwed.Load() {
 				s.cause.Store(&cause)
 				c.apps.Add(s.key)
-			} else if !slices.Equal(revisions, app.Status.Sync.AllRevisions()) {
-				untouched = append(untouched, s.key)
 			}
 		}
 	}
-	for _, key := range untouched {
-		c.laggards.add(key)
+	c.moved.AddAfter(repository, catchUpDelay)
+	return nil
+}
+
+// findLaggards lines up the Applications that only have a new revision to show.
+func (c *Controller) findLaggards(_ context.Context, repository string) error {
+	survey := c.inspector.Renderer.Survey()
+	for _, s := range c.allStates() {
+		target, app := s.target.Load(), c.store.Apps.Get(s.key)
+		if app == nil || target == nil || s.away.Load() || !slices.Contains(target.result.Repositories, repository) {
+			continue
+		}
+		if revisions, unchanged := survey.Advance(target.result); unchanged && !slices.Equal(revisions, app.Status.Sync.AllRevisions()) {
+			c.laggards.add(s.key, 0)
+		}
 	}
 	return nil
 }
@@ -69,7 +75,7 @@ func newSlowLane(turn func(key string)) *slowLane {
 	return &slowLane{waiting: workqueue.NewTypedDelayingQueue[string](), turn: turn}
 }
 
-func (l *slowLane) add(key string) { l.waiting.AddAfter(key, catchUpDelay) }
+func (l *slowLane) add(key string, delay time.Duration) { l.waiting.AddAfter(key, delay) }
 
 func (l *slowLane) run(ctx context.Context) {
 	context.AfterFunc(ctx, l.waiting.ShutDown)

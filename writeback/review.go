@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/gitopsd/gitopsd/internal/api"
+	"github.com/gitopsd/gitopsd/internal/fence"
 	"github.com/gitopsd/gitopsd/internal/forge"
 	"github.com/gitopsd/gitopsd/internal/gitstore"
 	"github.com/gitopsd/gitopsd/internal/giturl"
@@ -152,6 +153,9 @@ func (b *branch) propose(ctx context.Context, head, commit string, changes []cha
 		title, body, _ := strings.Cut(message, "\n")
 		client, err := b.forge(forge.Kind(writeBack.Forge))
 		if err != nil {
+			return err
+		}
+		if err := fence.Check(ctx); err != nil {
 			return err
 		}
 		ensured, err := client.EnsurePullRequest(ctx, forge.Proposal{

@@ -12,12 +12,14 @@ import (
 
 	"github.com/gitopsd/gitopsd/internal/cli"
 	"github.com/gitopsd/gitopsd/internal/cli/remote"
+	"github.com/gitopsd/gitopsd/internal/jq"
 	"github.com/gitopsd/gitopsd/internal/render"
 	"github.com/gitopsd/gitopsd/internal/version"
 )
 
 func main() {
 	render.ServeIfChild()
+	jq.ServeIfChild()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the program at once.

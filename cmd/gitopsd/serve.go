@@ -79,11 +79,13 @@ func serve(ctx context.Context, o serveOptions) error {
 			return group.Wait()
 		}
 	}
-	for _, run := range []func(context.Context){memory.Trim, d.recorder.Run, d.Git.Run} {
+	for _, run := range []func(context.Context){memory.Trim, d.Git.Run} {
 		group.Go(func() error { run(ctx); return nil })
 	}
+	fenced := fence.Under(ctx, d.replica.Term)
+	group.Go(func() error { d.recorder.Run(fenced); return nil })
 	for _, w := range d.workers() {
-		group.Go(func() error { w.Run(fence.Under(ctx, d.replica.Term)); return nil })
+		group.Go(func() error { w.Run(fenced); return nil })
 	}
 	group.Go(func() error { return listen(ctx, o.listen, d.withAPI(d.routes()), d.tlsConfig(o)) })
 	observers.start(ctx, group)
@@ -122,7 +124,7 @@ func assemble(ctx context.Context, o serveOptions) (*daemon, error) {
 	artifacts := artifact.New(artifact.Config{Dir: filepath.Join(o.cacheDir, "artifacts"), Settings: d.store.Settings})
 	d.renderer = render.New(render.Config{Git: d.Git, Artifacts: artifacts, Settings: d.store.Settings})
 	d.Apps = reconcile.New(ctx, reconcile.Config{
-		Store: d.store, Renderer: d.renderer, Bus: d.bus, Recorder: d.recorder, Local: config, Owns: d.replica.Owns,
+		Store: d.store, Renderer: d.renderer, Git: d.Git, Bus: d.bus, Recorder: d.recorder, Local: config, Owns: d.replica.Owns,
 	})
 	d.Sets = sets.New(sets.Config{Store: d.store, Git: d.Git, Recorder: d.recorder, Observed: d.Apps.Observed, Owns: d.replica.Owns})
 	d.Images = imageupdater.New(imageupdater.Config{Store: d.store, Bus: d.bus, Owns: d.replica.Owns})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/diff"
+	"github.com/gitopsd/gitopsd/internal/jq"
 	"github.com/gitopsd/gitopsd/internal/settings"
 )
 
@@ -36,7 +37,7 @@ func Update(set *api.ApplicationSet, s *settings.Snapshot, wanted App, liveJSON 
 	preserve(from, to, "labels", slices.Concat(preserved.Labels, settings.ParseList(s.Param(paramPreservedLabels))))
 	preserve(from, to, "annotations", slices.Concat(alwaysPreserved, preserved.Annotations, settings.ParseList(s.Param(paramPreservedAnnotations))))
 	preserveHookFinalizers(from, to)
-	rules := diff.Rules{Pointers: holds, JQTimeout: s.JQTimeout()}
+	rules := diff.Rules{Pointers: holds, JQLimits: jq.LimitsOf(s)}
 	for _, rule := range set.Spec.IgnoreApplicationDifferences {
 		if rule.Name == "" || rule.Name == wanted.Name {
 			rules.Pointers, rules.JQ = slices.Concat(rules.Pointers, rule.JSONPointers), slices.Concat(rules.JQ, rule.JQPathExpressions)

@@ -23,11 +23,19 @@ func TestAChartMayUnpackToItsLimitAndNoFurther(t *testing.T) {
 }
 
 func TestAChartMayUnpackTo200MBByDefault(t *testing.T) {
+	ref := Ref{Chart: "web", Version: "1.0.0"}
+	fitting := newRepository(t, false)
+	fitting.files["web.tgz"] = gzipped(t, tarball(t, "web/Chart.yaml=1.0.0", "web/big="+strings.Repeat("x", 200_000_000-5)))
+	fitting.list("1.0.0", "web.tgz", "")
+	ref.RepoURL = fitting.URL
+	wantChart(t, newStore(t), ref, Cached, "1.0.0")
+
 	// The header is enough: a file is refused for the size that it announces, before any of it is read.
 	var archive bytes.Buffer
 	must.Succeed(t, tar.NewWriter(&archive).WriteHeader(&tar.Header{Name: "web/big", Size: 200_000_001}))
 	repo := newRepository(t, false)
 	repo.files["web.tgz"] = gzipped(t, archive.Bytes())
 	repo.list("1.0.0", "web.tgz", "")
-	wantFailure(t, newStore(t), Ref{RepoURL: repo.URL, Chart: "web", Version: "1.0.0"}, `"web/big" brings the size past 200000000 bytes`)
+	ref.RepoURL = repo.URL
+	wantFailure(t, newStore(t), ref, `"web/big" brings the size past 200000000 bytes`)
 }

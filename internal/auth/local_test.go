@@ -64,6 +64,9 @@ func TestEveryRefusedLoginLooksTheSame(t *testing.T) {
 		refused("ci", "wrong")
 	}
 	refused("ci", testPassword)
+	if counted := f.logins.failures; len(counted) != 1 {
+		t.Errorf("names that are no accounts are counted, so a flood of them could flush a lock: %v", counted)
+	}
 
 	if err := bcrypt.CompareHashAndPassword([]byte(decoyHash), nil); !errors.Is(err, bcrypt.ErrMismatchedHashAndPassword) {
 		t.Errorf("the decoy is not hashed in full: %v", err)

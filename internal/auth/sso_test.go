@@ -113,6 +113,16 @@ func (w *ssoWorld) logIn() (token string) {
 	return body
 }
 
+func TestAProviderWithAnUntrustedCertificateIsRefused(t *testing.T) {
+	w := startSSO(t, "public")
+	w.set("oidc.config", fmt.Sprintf("issuer: %s\nclientID: public", w.provider.URL))
+	if status, end, body := w.visit("/auth/login?return_url=/applications"); status < http.StatusBadRequest || end != "/auth/login" {
+		t.Errorf("%d at %s: %s", status, end, body)
+	}
+	w.set("oidc.tls.insecure.skip.verify", "true")
+	w.accepts(w.logIn(), "id2")
+}
+
 func TestSingleSignOnWithPKCEAndGroups(t *testing.T) {
 	for _, client := range []string{"confidential", "public"} {
 		t.Run(client, func(t *testing.T) {

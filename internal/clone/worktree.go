@@ -103,7 +103,7 @@ func (s *scan) walk(dir string, ignores []gitignore.Pattern, dirIgnored bool) er
 	ignores = slices.Concat(ignores, readIgnores(filepath.Join(s.Root, dir, ".gitignore"), steps))
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name())
-		_, tracked := s.stagedDirs[name]
+		tracked := s.stagedDirs.Has(name)
 		ignored := dirIgnored || gitignore.NewMatcher(ignores).Match(append(slices.Clip(steps), entry.Name()), entry.IsDir())
 		switch staged := s.staged[name]; {
 		case entry.Name() == ".git", ignored && !tracked:

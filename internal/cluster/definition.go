@@ -81,10 +81,7 @@ func Find(s *settings.Snapshot, to api.Destination, project string) (*Definition
 	}
 	var best *Definition
 	rank := func(d *Definition) int { return slices.Index([]string{"", project}, d.Project) }
-	for _, d := range Definitions(s) {
-		if to.Name != "" && d.Name != to.Name || to.Server != "" && d.Server != strings.TrimRight(to.Server, "/") {
-			continue
-		}
+	for _, d := range byDestination(s)[api.Destination{Name: to.Name, Server: strings.TrimRight(to.Server, "/")}] {
 		if best != nil && best.Server != d.Server {
 			return nil, fmt.Errorf("the cluster name %s is ambiguous: it stands for %s and %s", to.Name, best.Server, d.Server)
 		}
@@ -96,6 +93,23 @@ func Find(s *settings.Snapshot, to api.Destination, project string) (*Definition
 		return nil, fmt.Errorf("destination %s: %w", cmp.Or(to.Name, to.Server), ErrUnknown)
 	}
 	return best, nil
+}
+
+type byDestinationKey struct{}
+
+// byDestination holds each cluster under its name and under its URL, since every reconcile looks one up.
+func byDestination(s *settings.Snapshot) map[api.Destination][]*Definition {
+	all := Definitions(s)
+	return settings.Derive(s, byDestinationKey{}, func() map[api.Destination][]*Definition {
+		index := map[api.Destination][]*Definition{}
+		for _, d := range all {
+			for _, key := range []api.Destination{{Name: d.Name}, {Server: d.Server}} {
+				index[key] = append(index[key], d)
+			}
+		}
+		delete(index, api.Destination{})
+		return index
+	})
 }
 
 // ServerOf returns the URL of an Application's cluster, or "" if it gives a name that no cluster has.

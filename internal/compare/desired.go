@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -52,11 +53,17 @@ type Desired struct {
 	// Warnings are about the manifests themselves.
 	Warnings []api.Condition
 
-	byKey map[resource.Key]*Target
+	// byKey holds, sorted, those that have a name. A map would take ten times the memory.
+	byKey []*Target
 }
 
 // Target returns the manifest with this key, or nil.
-func (d *Desired) Target(key resource.Key) *Target { return d.byKey[key] }
+func (d *Desired) Target(key resource.Key) *Target {
+	if at, found := slices.BinarySearchFunc(d.byKey, key, func(t *Target, key resource.Key) int { return t.Key.Compare(key) }); found {
+		return d.byKey[at]
+	}
+	return nil
+}
 
 // Placement is what turns rendered objects into one Application's targets in one cluster.
 type Placement struct {
@@ -83,7 +90,7 @@ func Prepare(objects []render.Object, place Placement, excluded func(schema.Grou
 			clusterWide[definedKind(manifests[i])] = true
 		}
 	}
-	d := &Desired{byKey: make(map[resource.Key]*Target, len(objects))}
+	d, named := &Desired{Targets: make([]*Target, 0, len(objects))}, make(map[resource.Key]*Target, len(objects))
 	for i, manifest := range manifests {
 		if key := resource.KeyOf(manifest); excluded(key.GroupKind()) {
 			d.warn(api.ExcludedResourceWarning, "%s is not applied: resource.exclusions or resource.inclusions in argocd-cm leaves its kind out", key)
@@ -93,8 +100,9 @@ func Prepare(objects []render.Object, place Placement, excluded func(schema.Grou
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", cmp.Or(objects[i].File, "the manifests"), err)
 		}
-		d.add(target, objects[i].File)
+		d.add(target, objects[i].File, named)
 	}
+	d.byKey = slices.SortedFunc(maps.Values(named), func(a, b *Target) int { return a.Key.Compare(b.Key) })
 	d.warnOfUnstable()
 	return d, nil
 }
@@ -135,7 +143,7 @@ func (p Placement) target(manifest *unstructured.Unstructured, unstable map[stri
 	return t, err
 }
 
-func (d *Desired) add(t *Target, file string) {
+func (d *Desired) add(t *Target, file string, named map[resource.Key]*Target) {
 	for _, problem := range t.Traits.Problems {
 		d.warn(api.UnsupportedFeatureWarning, "%s: %s", t.Key, problem)
 	}
@@ -143,11 +151,11 @@ func (d *Desired) add(t *Target, file string) {
 		d.Targets = append(d.Targets, t)
 		return
 	}
-	if earlier := d.byKey[t.Key]; earlier != nil {
+	if earlier := named[t.Key]; earlier != nil {
 		d.warn(api.RepeatedResourceWarning, "%s appears more than once; the one in %s counts", t.Key, cmp.Or(file, "the last place"))
 		d.Targets = slices.DeleteFunc(d.Targets, func(other *Target) bool { return other == earlier })
 	}
-	d.byKey[t.Key], d.Targets = t, append(d.Targets, t)
+	named[t.Key], d.Targets = t, append(d.Targets, t)
 }
 
 func (d *Desired) warn(conditionType, format string, args ...any) {

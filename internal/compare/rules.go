@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"sigs.k8s.io/yaml"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/gitopsd/gitopsd/internal/diff"
 	"github.com/gitopsd/gitopsd/internal/glob"
 	"github.com/gitopsd/gitopsd/internal/health"
+	"github.com/gitopsd/gitopsd/internal/jq"
 	"github.com/gitopsd/gitopsd/internal/kinds"
 	"github.com/gitopsd/gitopsd/internal/resource"
 	"github.com/gitopsd/gitopsd/internal/settings"
@@ -35,7 +35,7 @@ type Rules struct {
 	health                *health.Checker
 	ignore                []api.IgnoreDifference
 	ignoreAggregatedRoles bool
-	jqTimeout             time.Duration
+	jqLimits              jq.Limits
 }
 
 type rulesKey struct{}
@@ -54,7 +54,7 @@ func readRules(s *settings.Snapshot) (*Rules, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Rules{ID: sha256.Sum256(text), health: health.For(s), jqTimeout: s.JQTimeout()}
+	r := &Rules{ID: sha256.Sum256(text), health: health.For(s), jqLimits: jq.LimitsOf(s)}
 	if r.Kinds, err = kinds.For(s); err != nil {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (r *Rules) addIgnore(groupKind, separator, text string) error {
 func checkIgnore(rules ...api.IgnoreDifference) error {
 	for _, rule := range rules {
 		for _, expression := range rule.JQPathExpressions {
-			if err := diff.CheckJQ(expression); err != nil {
+			if err := jq.Check(expression); err != nil {
 				return fmt.Errorf("jq path %q: %w", expression, err)
 			}
 		}
@@ -115,7 +115,7 @@ func checkIgnore(rules ...api.IgnoreDifference) error {
 
 // ignoreFor gathers the rules, the Application's own and everyone's, that match an object.
 func (r *Rules) ignoreFor(key resource.Key, own []api.IgnoreDifference) diff.Rules {
-	found := diff.Rules{JQTimeout: r.jqTimeout}
+	found := diff.Rules{JQLimits: r.jqLimits}
 	for _, rule := range slices.Concat(r.ignore, own) {
 		if glob.Match(rule.Group, key.Group) && glob.Match(rule.Kind, key.Kind) &&
 			(rule.Name == "" || rule.Name == key.Name) && (rule.Namespace == "" || rule.Namespace == key.Namespace) {

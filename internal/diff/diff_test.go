@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/gitopsd/gitopsd/internal/api"
+	"github.com/gitopsd/gitopsd/internal/jq"
 	"github.com/gitopsd/gitopsd/internal/resource"
 	"github.com/gitopsd/gitopsd/test/manifest"
 )
@@ -112,7 +113,7 @@ func TestIgnoreRulesHideTheirFields(t *testing.T) {
 		{Rules{JQ: []string{strangers, ".spec.parts[-1].weight", ".spec.parts[0].weight", ".metadata.annotations"}}, "/spec/extra/only /spec/size"},
 		{Rules{JQ: []string{strangers}, Managers: []string{"scaler"}}, "/metadata/annotations/a~1b /spec/extra/only"},
 	} {
-		test.rules.JQTimeout = time.Minute
+		test.rules.JQLimits.Time = time.Minute
 		if changes, err := Between(live, predicted, test.rules); err != nil || pointers(changes) != test.want {
 			t.Errorf("%+v: got %q, %v, want %q", test.rules, pointers(changes), err, test.want)
 		}
@@ -120,7 +121,7 @@ func TestIgnoreRulesHideTheirFields(t *testing.T) {
 	if author, _ := AuthorOf(live, Path{"spec", "parts", 0}); author.Manager != "scaler" {
 		t.Errorf("the author is %+v", author)
 	}
-	if _, err := (Rules{JQ: []string{"until(false; .)"}, JQTimeout: time.Millisecond}).Paths(live, live.Object); err == nil {
+	if _, err := (Rules{JQ: []string{"until(false; .)"}, JQLimits: jq.Limits{Time: time.Millisecond}}).Paths(live, live.Object); err == nil {
 		t.Error("an endless expression gave no error")
 	}
 }

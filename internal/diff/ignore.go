@@ -1,20 +1,15 @@
 package diff
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
-	"github.com/itchyny/gojq"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/utils/lru"
-)
 
-// mostPaths bounds the memory that one jq expression's answers take.
-const mostPaths = 100_000
+	"github.com/gitopsd/gitopsd/internal/jq"
+)
 
 // Rules names the fields of one object that are not drift.
 type Rules struct {
@@ -22,8 +17,7 @@ type Rules struct {
 	JQ       []string
 	// Managers are field managers whose fields are theirs to change.
 	Managers []string
-	// JQTimeout bounds each run of a jq expression.
-	JQTimeout time.Duration
+	JQLimits jq.Limits
 }
 
 // Empty reports whether the rules ignore nothing.
@@ -38,7 +32,7 @@ func (r Rules) Paths(live *unstructured.Unstructured, version map[string]any) ([
 		}
 	}
 	for _, expression := range r.JQ {
-		found, err := jqPaths(expression, version, r.JQTimeout)
+		found, err := jqPaths(expression, version, r.JQLimits)
 		if err != nil {
 			return nil, fmt.Errorf("jq path %q: %w", expression, err)
 		}
@@ -79,60 +73,18 @@ func (r Rules) erase(live *unstructured.Unstructured, versions ...map[string]any
 	return nil
 }
 
-var compiledJQ = lru.New(1024)
-
-// CheckJQ returns an error if the expression does not compile.
-func CheckJQ(expression string) error {
-	_, err := compileJQ(expression)
-	return err
-}
-
-func compileJQ(expression string) (*gojq.Code, error) {
-	if code, found := compiledJQ.Get(expression); found {
-		return code.(*gojq.Code), nil
-	}
-	query, err := gojq.Parse("path(" + expression + "\n)")
+func jqPaths(expression string, object map[string]any, limits jq.Limits) (paths []Path, err error) {
+	document, err := json.Marshal(object)
 	if err != nil {
 		return nil, err
 	}
-	code, err := gojq.Compile(query)
-	if err == nil {
-		compiledJQ.Add(expression, code)
-	}
-	return code, err
-}
-
-func jqPaths(expression string, object map[string]any, timeout time.Duration) ([]Path, error) {
-	code, err := compileJQ(expression)
-	if err != nil {
-		return nil, err
-	}
-	// gojq knows no int64, so it gets a copy with float64 numbers.
-	var input any
-	data, err := json.Marshal(object)
-	if err == nil {
-		err = json.Unmarshal(data, &input)
-	}
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), timeout)
-	defer cancel()
-	var paths []Path
-	for results := code.RunWithContext(ctx, input); ; {
-		result, more := results.Next()
-		if ctx.Err() != nil || len(paths) > mostPaths {
-			return nil, fmt.Errorf("it did not finish within %s and %d fields", timeout, mostPaths)
-		}
-		// Any other error means that the expression does not fit this object, as with .a[] where there is no a.
-		steps, isPath := result.([]any)
-		if !more || !isPath {
-			return paths, nil
-		}
+	found, err := jq.Paths(expression, document, limits)
+	for _, steps := range found {
 		if path := concrete(steps, object); len(path) > 0 {
 			paths = append(paths, path)
 		}
 	}
+	return paths, err
 }
 
 // concrete turns a path as jq gives it into one that exists in the object, or nil.

@@ -99,13 +99,20 @@ func (r *remote) fetchNow(cause string, wanted ...plumbing.Hash) *round {
 	return next
 }
 
+// distrust holds readers back until a new fetch has ended.
+func (r *remote) distrust() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.awaited.Store(r.pending(""))
+	r.start()
+}
+
 // fetched returns the state after the last fetch, and makes the first if there was none.
 func (r *remote) fetched(ctx context.Context) (*state, error) {
 	if awaited := r.awaited.Load(); awaited != nil {
 		if _ = awaited.wait(ctx); ctx.Err() != nil { // The round's own error is in the state.
 			return nil, context.Cause(ctx)
 		}
-		r.awaited.CompareAndSwap(awaited, nil)
 	}
 	if last := r.state.Load(); last != nil {
 		return last, nil
@@ -228,6 +235,7 @@ func (r *remote) startIn(delay time.Duration) {
 
 func (r *remote) run(current *round) {
 	changed := r.fetchAndPublish(current)
+	r.awaited.CompareAndSwap(current, nil)
 	if changed {
 		r.store.changed(r.name, current.cause)
 	}

@@ -25,6 +25,7 @@ type state struct {
 	err           error
 
 	resolved sync.Map // The commit, as a string, of each revision that was found.
+	doubted  sync.Map // The commits of other replicas that have caused a fetch.
 }
 
 // after returns the state that follows a fetch. The receiver may be nil.

@@ -101,7 +101,25 @@ func (s *Store) Distrust() {
 	s.mu.RUnlock()
 	for _, name := range names {
 		for _, r := range s.remotes(name) {
-			r.awaited.Store(r.fetchNow(""))
+			r.distrust()
+		}
+	}
+}
+
+// Expect says that another replica has found a revision at this commit. If the last fetch
+// says otherwise, the repository is fetched again and its readers wait for that. It never blocks.
+func (s *Store) Expect(repository, revision, commit string) {
+	for _, r := range s.remotes(repository) {
+		last := r.state.Load()
+		if last == nil || last.err != nil {
+			continue // A fetch is under way, or will be tried again.
+		}
+		if known, err := r.resolve(last, revision); err == nil && known == commit {
+			continue
+		}
+		// The other replica may be the one that is behind, so each commit is worth one fetch.
+		if _, repeated := last.doubted.LoadOrStore(commit, nil); !repeated {
+			r.distrust()
 		}
 	}
 }

@@ -28,6 +28,13 @@ func (s *Subject) Refresh(ctx context.Context, version Version) error {
 	return s.inspector.Renderer.Refresh(ctx, request)
 }
 
+// RefreshTarget is Refresh for what the Application should run. A failure shows in the next rendering.
+func (s *Subject) RefreshTarget(ctx context.Context) {
+	if version, err := s.Target(); err == nil {
+		_ = s.Refresh(ctx, version)
+	}
+}
+
 // Render renders a version for the cluster. The result is never nil: with an
 // error it has no objects, and holds what is known of the revisions.
 func (s *Subject) Render(ctx context.Context, c *cluster.Cluster, version Version, hard bool) (*render.Result, error) {
@@ -40,6 +47,16 @@ func (s *Subject) Render(ctx context.Context, c *cluster.Cluster, version Versio
 	}
 	request.Capabilities, request.Hard = capabilitiesOf(c.Catalog()), hard
 	return s.inspector.Renderer.Render(ctx, request)
+}
+
+// LikelyChanged guesses whether the target has changed since the revisions in the status.
+func (s *Subject) LikelyChanged(ctx context.Context) bool {
+	version, err := s.Target()
+	if err != nil {
+		return true
+	}
+	request, err := s.request(version)
+	return err != nil || s.inspector.Renderer.LikelyChanged(ctx, request, s.App.Status.Sync.AllRevisions())
 }
 
 // RenderUpload is Render with a tar file in place of the repository. Both permit and the project decide on other repositories.
@@ -63,11 +80,16 @@ func (i *Inspector) RenderTarget(ctx context.Context, app *api.Application) (*re
 	if err != nil {
 		return &render.Result{}, err
 	}
-	c, err := subject.Connect(ctx)
+	return subject.ConnectAndRender(ctx, version)
+}
+
+// ConnectAndRender is Render for a caller that has no other use for the cluster.
+func (s *Subject) ConnectAndRender(ctx context.Context, version Version) (*render.Result, error) {
+	c, err := s.Connect(ctx)
 	if err != nil {
 		return &render.Result{}, err
 	}
-	return subject.Render(ctx, c, version, false)
+	return s.Render(ctx, c, version, false)
 }
 
 func (s *Subject) request(version Version) (render.Request, error) {

@@ -19,17 +19,20 @@ const (
 	calm = 4 << 20
 	// leastGain keeps collections that would gain little from costing CPU.
 	leastGain = 12 << 20
-	// gcPercent keeps a burst's heap small. What outlives the burst lies scattered over it, and pins those pages.
-	gcPercent = 50
+	// A burst's heap is kept small, since what outlives the burst lies scattered over it and pins those pages.
+	// It may grow by a quarter between collections. A small one gets more room, or each push would pay for one.
+	leastPercent, mostPercent = 25, 50
+	leastRoom                 = 10 << 20
 )
 
 // Trim runs until the context ends.
 func Trim(ctx context.Context) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 	base, allocated := read()
-	for ticks := time.Tick(interval); ; {
+	for ticks, tuned, percent := time.Tick(interval), os.Getenv("GOGC") != "", 0; ; {
+		if next := gcPercent(); !tuned && next != percent {
+			percent = next
+			debug.SetGCPercent(percent)
+		}
 		select {
 		case <-ctx.Done():
 			return
@@ -37,12 +40,18 @@ func Trim(ctx context.Context) {
 		}
 		before := allocated
 		var held uint64
-		if held, allocated = read(); allocated-before < calm && held > base+max(leastGain, base/4) {
+		if held, allocated = read(); allocated-before < calm && held > base+max(leastGain, base/8) {
 			debug.FreeOSMemory()
 			base, _ = read()
 		}
 		base = min(base, held)
 	}
+}
+
+func gcPercent() int {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	return int(max(leastPercent, min(100*leastRoom/float64(live[0].Value.Uint64()+1), mostPercent)))
 }
 
 // read returns what the runtime holds of the system's memory, and all that was ever allocated.

@@ -52,7 +52,8 @@ func (n *Notifier) send(ctx context.Context, r route) error {
 		}
 		n.finish(ctx, t, r, due, err == nil)
 	}
-	return nil
+	// A fence may have ended the context, and nothing else would come back for the rest.
+	return ctx.Err()
 }
 
 func (n *Notifier) next(r route) (*tracker, *notice) {

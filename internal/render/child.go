@@ -7,15 +7,27 @@ import (
 	"github.com/gitopsd/gitopsd/internal/render/helm"
 	"github.com/gitopsd/gitopsd/internal/render/job"
 	"github.com/gitopsd/gitopsd/internal/render/kustomize"
-	"github.com/gitopsd/gitopsd/internal/render/pool"
+	"github.com/gitopsd/gitopsd/internal/sandbox"
 )
 
-// ServeIfChild must be the first call in main and TestMain. In a process that a
+const childArgument = "render-worker"
+
+// ServeIfChild must be called first in main and TestMain. In a process that a
 // Renderer started, it renders until the parent is gone and never returns.
-func ServeIfChild() {
-	if pool.IsChild() {
-		pool.Serve(runEngine)
+func ServeIfChild() { sandbox.ServeIfChild(childArgument, job.Engine(runEngine).Serve) }
+
+func (s *session) runInChild(work job.Job) (job.Output, error) {
+	work.Limits = s.options.limits
+	limits := sandbox.Limits{Time: work.Limits.Time, Memory: work.Limits.Memory, Activity: "rendering", TimeSetting: keyTime, MemorySetting: keyMemory}
+	var last job.Report
+	err := s.renderer.pool.Run(s.ctx, limits, func(exchange sandbox.Exchange) (err error) {
+		last, err = job.Delegate(&work, s, exchange)
+		return err
+	})
+	if err != nil {
+		return job.Output{}, err
 	}
+	return last.Result()
 }
 
 func runEngine(work *job.Job, host job.Host) (job.Output, error) {

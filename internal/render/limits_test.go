@@ -5,21 +5,33 @@ import (
 	"os"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/gitopsd/gitopsd/internal/manifest"
-	"github.com/gitopsd/gitopsd/internal/render/job"
-	"github.com/gitopsd/gitopsd/internal/settings"
 	"github.com/gitopsd/gitopsd/test/gitserver"
 	"github.com/gitopsd/gitopsd/test/must"
 )
 
-func TestTheDefaultLimitsOfARendering(t *testing.T) {
-	got := readOptions(&settings.Snapshot{})
-	want := job.Limits{Time: 30 * time.Second, Memory: 1e9, Output: manifest.Limits{Size: 50e6, Depth: 200}}
-	if got.limits != want || got.inputSize != 50e6 {
-		t.Errorf("got %+v, and %d bytes of files", got.limits, got.inputSize)
+func TestFilesAndObjectsMayHave50MBByDefault(t *testing.T) {
+	t.Parallel()
+	const limit, listing = 50_000_000, 128 // Listing a folder of one file counts too.
+	read := func(size int) string {
+		text := configMap("a")
+		return text + strings.Repeat(" ", size-listing-len(text))
 	}
+	rendered := func(padding int) string {
+		return configMap("a", "u: &word "+strings.Repeat("x", 1e6), "v: ["+strings.Repeat("*word, ", 48)+strings.Repeat("y", 2+padding)+"]")
+	}
+	w := newWorld(t, tree{"read/a.yaml": read(limit), "rendered/a.yaml": rendered(0)})
+	w.set(map[string]string{keyTime: "10m"})
+	w.check(w.request("path: read"), "[a]")
+	padding := limit - len(w.render(w.request("path: rendered")).Objects[0].JSON)
+
+	w.push(w.repo, tree{"rendered/a.yaml": rendered(padding)})
+	if size := len(w.render(w.request("path: rendered")).Objects[0].JSON); size != limit {
+		t.Errorf("the object has %d bytes", size)
+	}
+	w.push(w.repo, tree{"read/a.yaml": read(limit + 1), "rendered/a.yaml": rendered(padding + 1)})
+	w.check(w.request("path: read"), "error & read/a.yaml & limit of 50000000 bytes")
+	w.check(w.request("path: rendered"), "error & rendered/a.yaml & limit of 50000000 bytes")
 }
 
 func TestEveryToolKeepsToTheLimits(t *testing.T) {
@@ -53,19 +65,27 @@ func chartOf(folder, template string) tree {
 	return tree{folder + "/Chart.yaml": "{apiVersion: v2, name: a, version: 1.0.0}", folder + "/templates/a.yaml": template}
 }
 
-func TestARenderingEndsAtItsTimeAndMemory(t *testing.T) {
+const forever = "{{ range 2000000000 }}{{ range 2000000000 }}{{ end }}{{ end }}"
+
+func TestARenderingEndsAtItsTime(t *testing.T) {
 	t.Parallel()
-	template := func(folder, code string) tree { return chartOf(folder, code+configMap("a")) }
-	w := newWorld(t,
-		template("modest", "{{ $text := repeat 20000000 `x` }}"),
-		template("greedy", "{{ $all := list }}{{ range 60 }}{{ $all = append $all (repeat 10000000 `x`) }}{{ end }}{{ range 2000000000 }}{{ end }}"),
-		template("endless", "{{ range 2000000000 }}{{ range 2000000000 }}{{ end }}{{ end }}"),
+	w := newWorld(t, chartOf("endless", forever),
 		tree{"jsonnet/a.jsonnet": "local f(n) = if n == 0 then 0 else f(n - 1) + f(n - 1); {a: f(99)}"})
+	w.check(w.request("path: endless"), "error & longer than 30s")
 	w.set(map[string]string{keyTime: "200ms"})
 	w.checkAll(map[string]string{"path: endless": "error & longer than 200ms", "path: jsonnet": "error & longer than 200ms"})
+}
+
+func TestARenderingEndsAtItsMemory(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t,
+		chartOf("large", "{{ $text := repeat 800000000 `x` }}"+configMap("a")),
+		chartOf("greedy", "{{ $text := repeat 1000000000 `x` }}"+forever))
+	w.set(map[string]string{keyTime: "5m"})
+	w.check(w.request("path: large"), "[a]")
+	w.check(w.request("path: greedy"), "error & more than 1000000000 bytes")
 	w.set(map[string]string{keyTime: "5m", keyMemory: "300M"})
 	w.check(w.request("path: greedy"), "error & more than 300000000 bytes")
-	w.check(w.request("path: modest"), "[a]")
 }
 
 func TestNoToolReadsTheServersFilesOrEnvironment(t *testing.T) {

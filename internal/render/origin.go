@@ -89,15 +89,3 @@ func (r *Renderer) resolve(ctx context.Context, from origin, hard bool) (version
 	commit, err := repository.Resolve(ctx, from.Version)
 	return version{revision: commit}, err
 }
-
-// known returns the origin's newest revision if that takes no network. For an archive, only an exact version does not.
-func (r *Renderer) known(from origin, last string) (revision string, found bool) {
-	if !from.inGit() {
-		return last, from.Version == last
-	}
-	repository, err := r.git.open(from.RepoURL, from.Project)
-	if err != nil {
-		return "", false
-	}
-	return repository.Known(from.Version)
-}

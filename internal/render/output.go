@@ -50,29 +50,6 @@ type input struct {
 	checked atomic.Pointer[string]
 }
 
-func (in *input) holdsAt(ctx context.Context, r *Renderer, commit string) bool {
-	checked := in.revision
-	if latest := in.checked.Load(); latest != nil {
-		checked = *latest
-	}
-	if commit == checked || commit == in.revision {
-		return true
-	}
-	if in.exact {
-		return false
-	}
-	repository, err := r.git.open(in.origin.RepoURL, in.origin.Project)
-	if err != nil {
-		return false
-	}
-	changes, err := repository.changes(checked, commit)
-	if err != nil || !in.trace.HoldsAfter(changes, func() (files.Tree, error) { return repository.tree(ctx, commit, nil) }) {
-		return false
-	}
-	in.checked.Store(&commit)
-	return true
-}
-
 func (out *output) expired() bool { return !out.expires.IsZero() && time.Now().After(out.expires) }
 
 // serves reports whether rendering for the request would give this output again.
@@ -99,7 +76,7 @@ func (out *output) serves(ctx context.Context, r *Renderer, request *Request, ve
 			if now.archive.Key != in.archive.Key || now.revision != in.revision {
 				return false
 			}
-		} else if !in.holdsAt(ctx, r, now.revision) {
+		} else if !r.Survey().holds(ctx, in, now.revision) {
 			return false
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,7 +18,7 @@ import (
 	"github.com/gitopsd/gitopsd/internal/gitstore"
 	"github.com/gitopsd/gitopsd/internal/metrics"
 	"github.com/gitopsd/gitopsd/internal/redact"
-	"github.com/gitopsd/gitopsd/internal/render/pool"
+	"github.com/gitopsd/gitopsd/internal/sandbox"
 	"github.com/gitopsd/gitopsd/internal/settings"
 )
 
@@ -33,7 +34,7 @@ type Renderer struct {
 	git       repositories
 	artifacts *artifact.Store
 	settings  *settings.Live
-	pool      *pool.Pool
+	pool      *sandbox.Pool
 	cache     *cache
 }
 
@@ -41,7 +42,7 @@ type Renderer struct {
 func New(config Config) *Renderer {
 	return &Renderer{
 		git: newMirrors(config.Git), artifacts: config.Artifacts, settings: config.Settings,
-		pool: pool.New(runtime.GOMAXPROCS(0)), cache: newCache(cacheSize),
+		pool: sandbox.New(childArgument, runtime.GOMAXPROCS(0), time.Second), cache: newCache(cacheSize),
 	}
 }
 
@@ -137,7 +138,7 @@ func (r *Renderer) Render(ctx context.Context, request Request) (*Result, error)
 	versions := make([]version, len(request.Sources))
 	for i, from := range result.origins {
 		var err error
-		if versions[i], err = r.resolve(ctx, from, request.Hard); errors.Is(err, gitstore.ErrUnknownRevision) {
+		if versions[i], err = r.resolve(ctx, from.Value(), request.Hard); errors.Is(err, gitstore.ErrUnknownRevision) {
 			return result, request.describe(i, err)
 		} else if err != nil {
 			return result, transientError{request.describe(i, err)}

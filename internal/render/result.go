@@ -1,9 +1,9 @@
 package render
 
 import (
-	"context"
 	"fmt"
 	"slices"
+	"unique"
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/giturl"
@@ -39,7 +39,7 @@ type Result struct {
 	renderer *Renderer
 	options  *options
 	sources  []api.Source
-	origins  []origin
+	origins  []unique.Handle[origin]
 	outputs  []*output
 	// follows says that the rendering is whole, and of the target revisions.
 	follows bool
@@ -49,11 +49,12 @@ func newResult(r *Renderer, request *Request) *Result {
 	count := len(request.Sources)
 	result := &Result{
 		Revisions: make([]string, count), SourceTypes: make([]api.SourceType, count),
-		renderer: r, options: r.options(), sources: request.Sources, origins: make([]origin, count), outputs: make([]*output, count),
+		renderer: r, options: r.options(), sources: request.Sources, origins: make([]unique.Handle[origin], count), outputs: make([]*output, count),
 	}
 	for i := range count {
-		if result.origins[i] = originOf(request, i); result.origins[i].inGit() {
-			result.addRepository(result.origins[i].RepoURL)
+		from := originOf(request, i)
+		if result.origins[i] = unique.Make(from); from.inGit() {
+			result.addRepository(from.RepoURL)
 		}
 	}
 	return result
@@ -61,7 +62,7 @@ func newResult(r *Renderer, request *Request) *Result {
 
 func (r *Result) addRepository(repoURL string) {
 	if normal := giturl.Normalize(repoURL); !slices.Contains(r.Repositories, normal) {
-		r.Repositories = append(r.Repositories, normal)
+		r.Repositories = append(r.Repositories, unique.Make(normal).Value())
 	}
 }
 
@@ -127,36 +128,4 @@ func (r *Result) Source(source int) api.Source {
 		return *out.overridden
 	}
 	return r.sources[source]
-}
-
-// Advance returns the newest known revisions, if rendering them would give the same objects.
-// It uses no network and renders nothing. It says no when in doubt, and always
-// for the Result of a failure or of a Request that named its Revisions.
-func (r *Result) Advance() (revisions []string, unchanged bool) {
-	if !r.follows || r.renderer.options().key != r.options.key {
-		return nil, false
-	}
-	revisions = make([]string, len(r.origins))
-	for i, from := range r.origins {
-		if revisions[i], unchanged = r.renderer.known(from, r.Revisions[i]); !unchanged {
-			return nil, false
-		}
-	}
-	for _, out := range r.outputs {
-		if out.expired() {
-			return nil, false
-		}
-		for _, in := range out.inputs {
-			revision := ""
-			if in.source != noSource {
-				revision = revisions[in.source]
-			} else if revision, unchanged = r.renderer.known(in.origin, in.revision); !unchanged {
-				return nil, false
-			}
-			if in.origin.inGit() && !in.holdsAt(context.Background(), r.renderer, revision) {
-				return nil, false
-			}
-		}
-	}
-	return revisions, true
 }

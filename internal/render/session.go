@@ -14,7 +14,7 @@ import (
 	"github.com/gitopsd/gitopsd/internal/redact"
 	"github.com/gitopsd/gitopsd/internal/render/files"
 	"github.com/gitopsd/gitopsd/internal/render/job"
-	"github.com/gitopsd/gitopsd/internal/render/pool"
+	"github.com/gitopsd/gitopsd/internal/sandbox"
 )
 
 // retryStoppedAfter is how long a render that hit a limit is remembered. The machine may only have been busy.
@@ -70,10 +70,10 @@ func (s *session) render() *output {
 	}
 	if err != nil {
 		s.out.err = errors.New(job.Display(err.Error()))
-		if errors.Is(err, pool.ErrLimit) {
+		if errors.Is(err, sandbox.ErrLimit) {
 			s.out.err, s.out.expires = fmt.Errorf("%s: %w", s.subject(), err), time.Now().Add(retryStoppedAfter)
 		}
-		if s.transient || s.ctx.Err() != nil || errors.Is(err, pool.ErrUnavailable) {
+		if s.transient || s.ctx.Err() != nil || errors.Is(err, sandbox.ErrUnavailable) {
 			s.out.err = transientError{s.out.err}
 		}
 		return s.out
@@ -126,11 +126,6 @@ func (s *session) run() (_ job.Output, err error) {
 	default:
 		return s.renderDirectory()
 	}
-}
-
-func (s *session) runInChild(work job.Job) (job.Output, error) {
-	work.Limits = s.options.limits
-	return s.renderer.pool.Run(s.ctx, &work, s)
 }
 
 func (s *session) openFolder() (err error) {

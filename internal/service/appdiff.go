@@ -69,7 +69,8 @@ func (s *Service) DiffApp(ctx context.Context, r DiffRequest) (*AppDiff, error) 
 	if err == nil {
 		version, err = r.apply(version)
 	}
-	if err == nil && (r.Revision != "" || len(r.Revisions) > 0) {
+	// The refresh above may have been another replica's.
+	if err == nil && (r.Refresh != "" || r.Revision != "" || len(r.Revisions) > 0) {
 		err = subject.Refresh(ctx, version)
 	}
 	if err != nil {

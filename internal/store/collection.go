@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -32,6 +31,8 @@ type Collection[T any] struct {
 
 	mu      sync.RWMutex
 	entries map[string]*entry[T]
+	// keys are those of entries, sorted.
+	keys    []string
 	failure error
 	loaded  chan struct{}
 	failed  chan struct{}
@@ -111,7 +112,7 @@ func (c *Collection[T]) List() []*T {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	values := make([]*T, 0, len(c.entries))
-	for _, key := range slices.Sorted(maps.Keys(c.entries)) {
+	for _, key := range c.keys {
 		values = append(values, c.entries[key].value)
 	}
 	return values
@@ -146,6 +147,13 @@ func (c *Collection[T]) set(key string, next *entry[T]) {
 		delete(c.entries, key)
 	} else {
 		c.entries[key], after = next, next.value
+	}
+	if before == nil || after == nil {
+		if at, found := slices.BinarySearch(c.keys, key); found {
+			c.keys = slices.Delete(c.keys, at, at+1)
+		} else if after != nil {
+			c.keys = slices.Insert(c.keys, at, key)
+		}
 	}
 	c.mu.Unlock()
 	if before == nil && after == nil {

@@ -2,6 +2,7 @@ package files
 
 import (
 	"crypto/sha256"
+	"hash/maphash"
 	"path"
 	"slices"
 )
@@ -9,6 +10,8 @@ import (
 // fact is what a render learned about one path.
 type fact struct {
 	path string
+	// sum is the path's hash. After a push every trace is searched, and its strings lie all over memory.
+	sum  uint64
 	kind Kind
 	// id is set if the content was read, and listing if the folder was listed.
 	id, listing string
@@ -18,22 +21,27 @@ type fact struct {
 // of which the same is true gives the same rendering.
 type Trace []fact
 
-// Changes holds the paths that differ between two commits, and the folders above them.
-type Changes map[string]struct{}
+// Changes holds, by their hash, the paths that differ between two commits, and the folders above them.
+type Changes map[uint64]struct{}
+
+var seed = maphash.MakeSeed()
+
+func sumOf(name string) uint64 { return maphash.String(seed, name) }
 
 // NewChanges takes the files that were added, removed or changed.
 func NewChanges(paths []string) Changes {
 	changes := make(Changes, 2*len(paths))
 	for _, name := range paths {
-		for ; !changes.has(name); name = path.Dir(name) {
-			changes[name] = struct{}{}
+		for ; !changes.Has(name); name = path.Dir(name) {
+			changes[sumOf(name)] = struct{}{}
 		}
 	}
 	return changes
 }
 
-func (c Changes) has(name string) bool {
-	_, found := c[name]
+// Has reports whether the path, or anything below it, has changed.
+func (c Changes) Has(name string) bool {
+	_, found := c[sumOf(name)]
 	return found
 }
 
@@ -41,8 +49,8 @@ func (c Changes) has(name string) bool {
 // It opens the new tree only if they come near something seen, which for most traces they do not.
 func (t Trace) HoldsAfter(changes Changes, open func() (Tree, error)) bool {
 	var tree Tree
-	for _, seen := range t {
-		if !changes.has(seen.path) {
+	for i := range t {
+		if _, near := changes[t[i].sum]; !near {
 			continue
 		}
 		if tree == nil {
@@ -51,7 +59,7 @@ func (t Trace) HoldsAfter(changes Changes, open func() (Tree, error)) bool {
 				return false
 			}
 		}
-		if !seen.holds(tree) {
+		if !t[i].holds(tree) {
 			return false
 		}
 	}

@@ -184,7 +184,7 @@ func (v *View) note(name string, entry Entry) *fact {
 	i, known := v.index[name]
 	if !known {
 		i, v.index[name] = len(v.trace), len(v.trace)
-		v.trace = append(v.trace, fact{path: name, kind: entry.Kind})
+		v.trace = append(v.trace, fact{path: name, sum: sumOf(name), kind: entry.Kind})
 	}
 	if entry.Kind == Link || entry.Kind == Module {
 		v.trace[i].id = entry.ID

@@ -193,6 +193,8 @@ func TestRepositoriesAndClustersAreManagedWithoutShowingCredentials(t *testing.T
 	c.Commit(e2e.Paint("red"))
 	c.Repo.SetPassword(secret)
 	register(c, "cluster", c.Name, "name", c.Name, "server", c.Gitopsd.URL+"/"+c.Name, "config", `{"bearerToken": "`+secret+`"}`)
+	// kubectl apply leaves all of a Secret in an annotation.
+	c.Must(c.Cluster.Patch(c.Context(), "Secret", harness.Namespace, c.Name, manifest.Object{}.Annotated(api.AnnotationLastApplied, secret)))
 	a := login(c, "--plaintext")
 	a.fails("not accessible", "repo", "add", c.Repo.URL, "--username", "ci", "--password", "wrong")
 	a.ok("repo", "add", c.Repo.URL, "--username", "ci", "--password", secret)

@@ -24,6 +24,8 @@ var (
 
 const chaosApps = 3
 
+var replicaNames = []string{"a", "b"}
+
 // chaos pushes commits and tags to two replicas while it breaks everything around them.
 type chaos struct {
 	*e2e.Case
@@ -40,7 +42,7 @@ func TestChaos(t *testing.T) {
 	c.setUp()
 	backwards := watchForSetbacks(c.Case)
 	// Twelve faults hold each kind, and the slow restart of the API server once.
-	faults := []func(){c.killAPIServer, c.killGit, c.killGit, c.killRegistry, c.killNATS, c.killNATS}
+	faults := []func(){c.killAPIServer, c.killGit, c.killGit, c.killRegistry, c.killNATS, c.killNATS, c.loseReplica, c.loseReplica}
 	for len(faults) < 12 {
 		faults = append(faults, c.killReplica)
 	}
@@ -99,6 +101,17 @@ func (c *chaos) namespace(app int) string  { return fmt.Sprint(c.Name, "-", app)
 
 func (c *chaos) killReplica() { c.Must(c.replica().Start(c.Context())) }
 
+// loseReplica has the other take over. It deletes the Lease, as that one would after twelve seconds.
+func (c *chaos) loseReplica() {
+	lost := c.dice.IntN(len(c.replicas))
+	c.replicas[lost].Kill()
+	c.Must(c.Cluster.Delete(c.Context(), "Lease", harness.Namespace, "gitopsd-"+replicaNames[lost]))
+	c.commit()
+	c.Must(announce(c.Case, c.replicas[1-lost], c.commits[len(c.commits)-1]))
+	c.pause(time.Second)
+	c.Must(c.replicas[lost].Start(c.Context()))
+}
+
 func (c *chaos) killAPIServer() {
 	c.Cluster.StopAPIServer()
 	c.push()
@@ -133,7 +146,7 @@ func (c *chaos) setUp() {
 	c.image = c.PushImage("web", "1.0.0")
 	c.Commit(e2e.Files{"image/web.yaml": manifest.Deployment("web", c.image+":1.0.0").With(0, "spec", "replicas")})
 	c.commit()
-	for _, name := range []string{"a", "b"} {
+	for _, name := range replicaNames {
 		c.replicas = append(c.replicas, start(c.Case, name, "--bus", c.nats.URL()))
 	}
 	for app := range chaosApps {
@@ -158,7 +171,7 @@ func (c *chaos) commit() {
 			manifest.ConfigMap("late", "round", fmt.Sprint(round)).Annotated("argocd.argoproj.io/sync-wave", "1"),
 		}
 		if app == round/3%chaosApps {
-			objects = append(objects, manifest.ConfigMap("moving").In(c.Name))
+			objects = append(objects, manifest.ConfigMap("moving", "round", fmt.Sprint(round)).In(c.Name))
 		}
 		files[fmt.Sprintf("app%d/round.yaml", app)] = manifest.YAML(objects...)
 	}

@@ -13,7 +13,14 @@ import (
 	"github.com/gitopsd/gitopsd/test/manifest"
 )
 
-func TestMain(m *testing.M) { e2e.Main(m, harness.Options{NoStart: true}) }
+func TestMain(m *testing.M) {
+	e2e.Main(m, harness.Options{NoStart: true, Objects: []manifest.Object{
+		manifest.ConfigMap(notifications, "template.deployed", `message: "{{.app.status.operationState.syncResult.revision}}"`, "trigger.on-deployed", `
+- when: app.status.operationState.phase in ['Succeeded']
+  oncePer: app.status.operationState?.syncResult?.revision
+  send: [deployed]`).In(harness.Namespace),
+	}})
+}
 
 // start runs a further replica until the test ends.
 func start(c *e2e.Case, name string, flags ...string) *harness.Gitopsd {
@@ -21,6 +28,11 @@ func start(c *e2e.Case, name string, flags ...string) *harness.Gitopsd {
 	g, err := c.NewGitopsd(c.Name + "-" + name)
 	c.Must(err)
 	g.Flags = append(flags, "--replica-name", name)
+	return launch(c, g, name)
+}
+
+func launch(c *e2e.Case, g *harness.Gitopsd, name string) *harness.Gitopsd {
+	c.T.Helper()
 	c.Must(g.Start(c.Context()))
 	c.T.Cleanup(func() {
 		g.Kill()
@@ -83,9 +95,12 @@ func (f *fleet) deployed(commit string) {
 }
 
 // share returns the number of Applications that a replica works on, by its metrics.
-func (f *fleet) share(g *harness.Gitopsd) int {
-	f.T.Helper()
-	_, metrics, err := g.Scrape(f.Context(), "/metrics")
-	f.Must(err)
-	return len(regexp.MustCompile(`(?m)^argocd_app_info\{.*name="`+f.Name).FindAllString(metrics, -1))
+func (f *fleet) share(g *harness.Gitopsd) int { return worksOn(f.Case, g, f.Name+`[^"]*`) }
+
+// worksOn counts the Applications of a replica whose names match the pattern.
+func worksOn(c *e2e.Case, g *harness.Gitopsd, pattern string) int {
+	c.T.Helper()
+	_, metrics, err := g.Scrape(c.Context(), "/metrics")
+	c.Must(err)
+	return len(regexp.MustCompile(`(?m)^argocd_app_info\{.*\bname="`+pattern+`"`).FindAllString(metrics, -1))
 }

@@ -3,8 +3,12 @@ package replicas
 import (
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
+	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/gitopsd/gitopsd/test/e2e"
 	"github.com/gitopsd/gitopsd/test/harness"
@@ -28,37 +32,67 @@ func TestAStandbyTakesWebhooksAndTakesOverFromALeaderThatStops(t *testing.T) {
 	c.Equal(f.share(standby), 2)
 }
 
-func TestAFrozenLeaderThatWakesWritesNothing(t *testing.T) {
-	c := e2e.Alone(t)
-	leader := start(c, "a")
-	f := newFleet(c, 2)
-	f.deployed(c.Head("main"))
-	standby := start(c, "b")
-	c.Must(leader.Signal(syscall.SIGSTOP))
-	f.push(standby)
+func TestAFrozenReplicaThatWakesWritesNothing(t *testing.T) {
+	onBothBuses(t, func(c *e2e.Case, p pair) {
+		f := newFleet(c, 8)
+		f.deployed(c.Head("main"))
+		// It is frozen in the middle of a sync, and wakes with that, the old commit, and news of objects that no longer match it.
+		c.Must(announce(c, p.first, f.commit()))
+		c.Eventually("a sync has begun", f.anyAtThisRound)
+		c.Must(p.first.Signal(syscall.SIGSTOP))
+		f.push(p.second)
+		c.Eventually("the other has all the work", func() bool { return f.share(p.second) == allApps(c) })
 
-	// It wakes with the old commit, and with news of objects that no longer match it.
-	before := writes(c)
-	c.Must(leader.Signal(syscall.SIGCONT))
-	c.Eventually("it stands by", func() bool { return leader.LogTail(1, "stands by") != "" })
-	c.Stays("nothing is written", func() bool { return writes(c) == before })
+		before := writes(c)
+		c.Must(p.first.Signal(syscall.SIGCONT))
+		c.Eventually("it has a Lease again", func() bool { return c.LiveIn(harness.Namespace, "Lease", "gitopsd-a") != nil })
+		c.Stays("nothing is written", func() bool { return writes(c) == before })
 
-	// Nor does it bring the old commit back when its turn comes.
-	c.Must(standby.Terminate(c.Context()))
-	c.Eventually("it leads again", func() bool { return f.share(leader) == 2 })
-	c.Stays("nothing is written", func() bool { return writes(c) == before })
+		// Nor does it bring the old commit back when its turn comes.
+		c.Must(p.second.Terminate(c.Context()))
+		c.Eventually("it has all the work", func() bool { return f.share(p.first) == allApps(c) })
+		c.Stays("nothing is written", func() bool { return writes(c) == before })
+	})
 }
 
-// writes counts what gitopsd has written to the objects that Applications manage.
+func (f *fleet) anyAtThisRound() bool {
+	return slices.ContainsFunc(list(f.Case, "ConfigMap", ""), func(object manifest.Object) bool {
+		return strings.HasPrefix(object.Namespace(), f.Name) && object.Data("round") == fmt.Sprint(f.round)
+	})
+}
+
+func allApps(c *e2e.Case) int { return len(list(c, "Application", harness.Namespace)) }
+
+// writes counts what gitopsd has written, less Leases, and the Events that trickle out after a sync.
 func writes(c *e2e.Case) (count int) {
 	requests, err := c.Cluster.Requests()
 	c.Must(err)
 	for _, request := range requests {
-		if request.Write() && request.Object.Namespace != harness.Namespace {
+		if object := request.Object; request.Write() && object.Resource != "leases" && object.Resource != "events" {
 			count++
 		}
 	}
 	return count
+}
+
+func TestNotificationsGoOnWhenTheShareOfTheWorkChanges(t *testing.T) {
+	c := e2e.Alone(t)
+	p := sharingOverNATS(c)
+	in, subscribed := newInbox(c)
+	in.door.Lock()
+	open := sync.OnceFunc(in.door.Unlock)
+	defer open()
+	first := c.Commit(atRound(c, 0, "app"))
+	app := c.CreateApp(p.onFirst, subscribed)
+	c.Eventually("the first is on its way", in.holds(first))
+	second := c.Commit(atRound(c, 1, "app"))
+	app.Refresh()
+	app.Wait(e2e.Deployed(second))
+
+	c.Must(p.second.Terminate(c.Context()))
+	c.Eventually("one has all the work", func() bool { return worksOn(c, p.first, c.Name+`[^"]*`) == allApps(c) })
+	open()
+	c.Eventually("the second follows", in.holds(first, second))
 }
 
 func TestThreeReplicasShareTheWorkOverNATS(t *testing.T) {
@@ -97,8 +131,15 @@ func TestThreeReplicasShareTheWorkOverNATS(t *testing.T) {
 
 	t.Log("the Applications of a killed replica move")
 	all[2].Kill()
+	killed := time.Now()
 	f.push(all[1])
+	t.Log("they had the next commit after", time.Since(killed).Round(100*time.Millisecond))
 	c.Equal(f.share(all[0])+f.share(all[1]), size)
+
+	t.Log("while NATS stays away, polling converges")
+	nats.Stop()
+	c.SetConfig("timeout.reconciliation", "1s")
+	f.deployed(f.commit())
 }
 
 func TestAnEdgeClusterHearsThePushesThatTheHubReceives(t *testing.T) {

@@ -1,4 +1,4 @@
-package pool
+package sandbox
 
 import (
 	"bytes"
@@ -11,9 +11,10 @@ import (
 	"strconv"
 	"sync"
 	"time"
-
-	"github.com/gitopsd/gitopsd/internal/render/job"
 )
+
+// longestStart bounds the wait for a child to take a job.
+const longestStart = time.Minute
 
 // child is the parent's handle on one process.
 type child struct {
@@ -27,12 +28,16 @@ type child struct {
 	retire *time.Timer
 }
 
-func startChild() (*child, error) {
+func startChild(argument string) (*child, error) {
+	// Or the child would run main, or a package's tests, and start children of its own.
+	if _, ok := served.Load(argument); !ok {
+		return nil, fmt.Errorf("the program did not call ServeIfChild for %s", argument)
+	}
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	c := &child{cmd: exec.Command(program, childArgument)} //nolint:gosec,noctx // This same program, which outlives any one request.
+	c := &child{cmd: exec.Command(program, argument)} //nolint:gosec,noctx // This same program, which outlives any one request.
 	c.cmd.Env, c.cmd.Stderr = []string{parentVariable + "=" + strconv.Itoa(os.Getpid())}, &c.stderr
 	stdin, err := c.cmd.StdinPipe()
 	if err != nil {
@@ -54,41 +59,39 @@ func (c *child) end() {
 	_ = c.cmd.Wait() // The exit code is in ProcessState.
 }
 
-// converse runs one job. The deadline's clock stands still while the host
-// answers, so that a slow download is not blamed on the input.
-func (c *child) converse(work *job.Job, host job.Host, abort context.CancelCauseFunc) (report, error) {
+// converse runs one job. The deadline's clock runs only during an exchange, so that
+// neither the child's start nor a slow download in the parent is blamed on the input.
+func (c *child) converse(limits Limits, talk func(Exchange) error, abort context.CancelCauseFunc) error {
 	c.traffic = 0
-	left := work.Limits.Time
-	deadline := time.AfterFunc(left, func() {
-		abort(fmt.Errorf("%w: rendering took longer than %s (limits.render.time)", ErrLimit, work.Limits.Time))
-	})
-	defer deadline.Stop()
-	for message := any(work); ; {
-		var r report
-		started := time.Now()
+	exchange := func(message, answer any, within time.Duration, late func()) error {
+		defer time.AfterFunc(within, late).Stop()
 		if err := c.out.Encode(message); err != nil {
-			return r, err
+			return err
 		}
-		if err := c.in.Decode(&r); err != nil || r.Question == nil {
-			return r, err
-		}
-		deadline.Stop()
-		left -= time.Since(started)
-		message = r.Question.put(host)
-		deadline.Reset(left)
+		return c.in.Decode(answer)
 	}
+	if err := exchange(limits.Memory, new(bool), longestStart, c.kill); err != nil {
+		return err
+	}
+	left := limits.Time
+	return talk(func(message, answer any) error {
+		defer func(started time.Time) { left -= time.Since(started) }(time.Now())
+		return exchange(message, answer, left, func() {
+			abort(fmt.Errorf("%w: %s took longer than %s (%s)", ErrLimit, limits.Activity, limits.Time, limits.TimeSetting))
+		})
+	})
 }
 
 // causeOfDeath explains why a child that has ended stopped answering.
-func (c *child) causeOfDeath(limits job.Limits) error {
+func (c *child) causeOfDeath(limits Limits) error {
 	words := c.stderr.fatalError()
 	switch {
 	case c.cmd.ProcessState.ExitCode() == exitOutOfMemory, bytes.Contains(words, []byte("out of memory")):
-		return fmt.Errorf("%w: rendering needed more than %d bytes of memory (limits.render.memory)", ErrLimit, limits.Memory)
+		return fmt.Errorf("%w: %s needed more than %d bytes of memory (%s)", ErrLimit, limits.Activity, limits.Memory, limits.MemorySetting)
 	case words != nil:
-		return fmt.Errorf("%w: the renderer crashed: %s", ErrLimit, words)
+		return fmt.Errorf("%w: %s crashed: %s", ErrLimit, limits.Activity, words)
 	}
-	return fmt.Errorf("%w: its process ended: %s", ErrUnavailable, c.cmd.ProcessState)
+	return fmt.Errorf("%w: it ended: %s", ErrUnavailable, c.cmd.ProcessState)
 }
 
 type counter int

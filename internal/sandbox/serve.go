@@ -1,22 +1,17 @@
-package pool
+package sandbox
 
 import (
 	"encoding/gob"
-	"fmt"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"strconv"
+	"sync"
 	"time"
-
-	"github.com/gitopsd/gitopsd/internal/render/job"
 )
 
 const (
-	// childArgument marks a child. It is an argument because children get no environment.
-	childArgument = "render-worker"
-
 	exitOutOfMemory = 97
 	// parentVariable names the parent, which may be gone by the time that the child could ask the kernel.
 	parentVariable = "GITOPSD_PARENT"
@@ -25,14 +20,17 @@ const (
 	trimAfter = 3 * time.Second
 )
 
-// Engine renders one job.
-type Engine func(work *job.Job, host job.Host) (job.Output, error)
+// served holds the arguments for which the program has called ServeIfChild.
+var served sync.Map
 
-// IsChild reports whether a Pool started this process.
-func IsChild() bool { return len(os.Args) == 2 && os.Args[1] == childArgument }
-
-// Serve runs the parent's jobs, one at a time, and ends the process when the parent is gone.
-func Serve(engine Engine) {
+// ServeIfChild must be called first in main and TestMain. In a process that a Pool started with
+// this argument, it does the parent's jobs, one at a time, and ends the process when the parent is gone.
+// While it works, do may ask the parent. Its result is the job's last message.
+func ServeIfChild[Job, Result any](argument string, do func(job *Job, ask func(question Result, answer any)) Result) {
+	// An argument marks a child, since children get no environment.
+	if served.Store(argument, nil); len(os.Args) != 2 || os.Args[1] != argument {
+		return
+	}
 	// A job is sequential, and spare threads would only spin.
 	runtime.GOMAXPROCS(1)
 	in, out := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
@@ -42,37 +40,26 @@ func Serve(engine Engine) {
 			os.Exit(0)
 		}
 	}
-	host := remoteHost(func(q question) (a answer) {
-		exitIfGone(out.Encode(report{Question: &q}))
-		exitIfGone(in.Decode(&a))
-		return a
-	})
+	ask := func(question Result, answer any) {
+		exitIfGone(out.Encode(question))
+		exitIfGone(in.Decode(answer))
+	}
 	parent, _ := strconv.Atoi(os.Getenv(parentVariable)) // Without it, the first long job finds itself orphaned.
 	os.Clearenv()
 	trim := time.AfterFunc(trimAfter, debug.FreeOSMemory)
 	for {
-		var work job.Job
-		exitIfGone(in.Decode(&work))
+		var memory int64
+		var job Job
+		exitIfGone(in.Decode(&memory))
 		trim.Stop()
-		stop := watch(parent, work.Limits.Memory)
-		outcome := run(engine, &work, host)
+		exitIfGone(out.Encode(true)) // The parent starts its clock now.
+		exitIfGone(in.Decode(&job))
+		stop := watch(parent, memory)
+		result := do(&job, ask)
 		stop()
-		exitIfGone(out.Encode(outcome))
+		exitIfGone(out.Encode(result))
 		trim.Reset(trimAfter)
 	}
-}
-
-func run(engine Engine, work *job.Job, host job.Host) (outcome report) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			outcome = report{Error: fmt.Sprintf("the renderer failed on this input: %v", cause)}
-		}
-	}()
-	output, err := engine(work, host)
-	if err != nil {
-		return report{Error: err.Error()}
-	}
-	return report{Output: output}
 }
 
 // watch ends the process if it outgrows the cap, or is orphaned while too busy to see its pipe close.

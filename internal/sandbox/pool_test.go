@@ -1,4 +1,4 @@
-package pool
+package sandbox
 
 import (
 	"context"
@@ -10,24 +10,20 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/gitopsd/gitopsd/internal/render/job"
 )
 
+const argument = "test-worker"
+
 func TestMain(m *testing.M) {
-	if IsChild() {
-		Serve(misbehave)
-	}
+	ServeIfChild(argument, misbehave)
 	os.Exit(m.Run())
 }
 
-// misbehave does what the job's path says, and reports its process and environment.
-func misbehave(work *job.Job, host job.Host) (job.Output, error) {
+// misbehave says that it has started, does what the job says, and reports its process and environment.
+func misbehave(what *string, ask func([]string, any)) []string {
 	fmt.Println("noise")
-	if _, err := host.Download("started"); err != nil {
-		return job.Output{}, err
-	}
-	switch work.Directory.Path {
+	ask([]string{"started"}, new(bool))
+	switch *what {
 	case "spin":
 		for i := 0; ; i++ {
 			_ = i
@@ -42,48 +38,41 @@ func misbehave(work *job.Job, host job.Host) (job.Output, error) {
 		var deeper func() int
 		deeper = func() int { return deeper() + 1 }
 		deeper()
-	case "panic":
-		panic("odd input")
 	}
-	return job.Output{Warnings: append([]string{fmt.Sprint(os.Getpid())}, os.Environ()...)}, nil
+	return append([]string{fmt.Sprint(os.Getpid())}, os.Environ()...)
 }
 
-// onStart is a host that calls a function when the job has started.
-type onStart struct {
-	job.Host
-	call func() error
-}
-
-func (h onStart) Download(string) ([]byte, error) { return nil, h.call() }
-
-var quiet = onStart{call: func() error { return nil }}
-
-func work(what string, limit time.Duration) *job.Job {
-	return &job.Job{Limits: job.Limits{Time: limit, Memory: 64 << 20}, Directory: &job.Directory{Path: what}}
+func run(ctx context.Context, p *Pool, what string, limit time.Duration, started func()) (report []string, err error) {
+	limits := Limits{Time: limit, Memory: 64 << 20, Activity: "testing", TimeSetting: "time", MemorySetting: "memory"}
+	err = p.Run(ctx, limits, func(exchange Exchange) error {
+		if err := exchange(what, &report); err != nil {
+			return err
+		}
+		started()
+		return exchange(true, &report)
+	})
+	return report, err
 }
 
 func newPool(t *testing.T) *Pool {
 	t.Parallel()
-	p := New(1)
+	p := New(argument, 1, time.Second)
 	t.Cleanup(p.Close)
 	return p
 }
 
 func mustRun(t *testing.T, p *Pool) []string {
 	t.Helper()
-	output, err := p.Run(t.Context(), work("", time.Minute), quiet)
+	report, err := run(t.Context(), p, "", time.Minute, func() {})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return output.Warnings
+	return report
 }
 
 func TestAChildHasNoEnvironmentAndIsReusedUntilItDies(t *testing.T) {
 	p := newPool(t)
 	first := mustRun(t, p)
-	if _, err := p.Run(t.Context(), work("", time.Minute), onStart{call: func() error { return errors.New("refused") }}); err == nil || err.Error() != "refused" {
-		t.Errorf("the host's error became %v", err)
-	}
 	if second := mustRun(t, p); len(first) != 1 || second[0] != first[0] {
 		t.Errorf("got %v and then %v", first, second)
 	}
@@ -93,19 +82,23 @@ func TestAChildHasNoEnvironmentAndIsReusedUntilItDies(t *testing.T) {
 	}
 }
 
+func TestNoChildStartsThatWouldNotServe(t *testing.T) {
+	if _, err := run(t.Context(), New("unknown-worker", 1, time.Second), "", time.Minute, func() {}); !errors.Is(err, ErrUnavailable) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestABadJobFailsAlone(t *testing.T) {
 	p := newPool(t)
 	for _, c := range []struct {
 		what, want string
 		limit      time.Duration
 	}{
-		{"spin", "longer than 100ms", 100 * time.Millisecond},
-		{"hoard", "more than 67108864 bytes", time.Minute},
+		{"spin", "testing took longer than 100ms (time)", 100 * time.Millisecond},
+		{"hoard", "more than 67108864 bytes of memory (memory)", time.Minute},
 		{"recurse", "crashed: stack overflow", time.Minute},
-		{"panic", "odd input", time.Minute},
 	} {
-		_, err := p.Run(t.Context(), work(c.what, c.limit), quiet)
-		if err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, ErrLimit) == (c.what == "panic") {
+		if _, err := run(t.Context(), p, c.what, c.limit, func() {}); !errors.Is(err, ErrLimit) || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: %v", c.what, err)
 		}
 		mustRun(t, p)
@@ -118,9 +111,8 @@ func TestStuckJobsDoNotHoldUpOthers(t *testing.T) {
 	var stuck sync.WaitGroup
 	for range 2 { // One fills the slow lane, and the other finds it full.
 		started := make(chan struct{})
-		host := onStart{call: sync.OnceValue(func() error { close(started); return nil })}
 		stuck.Go(func() {
-			if _, err := p.Run(ctx, work("spin", time.Hour), host); !errors.Is(err, context.Canceled) {
+			if _, err := run(ctx, p, "spin", time.Hour, sync.OnceFunc(func() { close(started) })); !errors.Is(err, context.Canceled) {
 				t.Errorf("a stuck job ended with %v", err)
 			}
 		})
