@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/csaupgrade"
 
@@ -37,6 +38,8 @@ type Write struct {
 	Keep    []diff.Path
 	Options traits.Options
 	DryRun  bool
+	// Guarded has the server refuse a patch, with a conflict, unless the object is still Live.
+	Guarded bool
 }
 
 // Do makes the write and returns the object as the server then has it. Its errors are *Error.
@@ -73,7 +76,7 @@ func (w Write) do(ctx context.Context, client *kube.Client) (*kube.Object, error
 	if err != nil {
 		return nil, err
 	}
-	return w.patch(ctx, client, kind, patch, w.writeOptions())
+	return w.merge(ctx, client, kind, patch, w.writeOptions())
 }
 
 // replace creates the object, or overwrites the whole of it.
@@ -116,7 +119,7 @@ func (w Write) serverSide(ctx context.Context, client *kube.Client) (*kube.Objec
 	}
 	options := w.writeOptions()
 	options.Force = true
-	return w.patch(ctx, client, types.ApplyPatchType, body, options)
+	return w.merge(ctx, client, types.ApplyPatchType, body, options)
 }
 
 // leaveClientSide hands the fields of earlier client-side applies to the
@@ -159,6 +162,22 @@ func (w Write) desired() *unstructured.Unstructured {
 		return w.Manifest
 	}
 	return diff.NewApply(w.Manifest, w.Live, w.Keep).Desired
+}
+
+// merge sends a patch that has the shape of the object.
+func (w Write) merge(ctx context.Context, client *kube.Client, kind types.PatchType, body []byte, options kube.WriteOptions) (*kube.Object, error) {
+	if w.Guarded && w.Live != nil {
+		patch := &unstructured.Unstructured{}
+		err := kjson.Unmarshal(body, &patch.Object)
+		if err == nil {
+			patch.SetResourceVersion(w.Live.GetResourceVersion())
+			body, err = json.Marshal(patch.Object)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return w.patch(ctx, client, kind, body, options)
 }
 
 func (w Write) patch(ctx context.Context, client *kube.Client, kind types.PatchType, body []byte, options kube.WriteOptions) (*kube.Object, error) {

@@ -2,7 +2,9 @@ package kube_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gitopsd/gitopsd/internal/api"
+	"github.com/gitopsd/gitopsd/internal/fence"
 	"github.com/gitopsd/gitopsd/internal/kube"
 	"github.com/gitopsd/gitopsd/test/clustertest"
 	"github.com/gitopsd/gitopsd/test/harness"
@@ -58,6 +61,23 @@ func TestWritesAreConditionalAndFailWithTheServersOwnErrors(t *testing.T) {
 		t.Errorf("a deletion of a predecessor: %v", err)
 	}
 	must.Succeed(t, client.Delete(ctx, kube.ConfigMaps, ns, "paint", created.UID, metav1.DeletePropagationBackground))
+}
+
+func TestAWriteIsStoppedIfItsTermEndsWhileItIsSent(t *testing.T) {
+	client, ns := newClient(t), clustertest.Namespace(t)
+	var checks atomic.Int32
+	ctx := fence.Under(t.Context(), func() uint64 {
+		if checks.Add(1) == 1 {
+			return 1
+		}
+		return 0
+	})
+	if _, err := client.Create(ctx, kube.ConfigMaps, ns, body(t, manifest.ConfigMap("late")), kube.WriteOptions{}); !errors.Is(err, fence.ErrLost) {
+		t.Errorf("the write ended with %v", err)
+	}
+	if _, err := client.Get(ctx, kube.ConfigMaps, ns, "late"); !apierrors.IsNotFound(err) {
+		t.Errorf("afterwards: %v", err)
+	}
 }
 
 func TestWriteOptionsReachTheServer(t *testing.T) {

@@ -154,7 +154,7 @@ func (a *Attempt) dryRun(ctx context.Context, t task) error {
 // dryRunCreation tries a manifest as if its object were gone. The server looks
 // for the name last, when the manifest has passed.
 func (a *Attempt) dryRunCreation(ctx context.Context, t task) error {
-	if _, err := a.writeOnce(ctx, t.asCreation(), nil, true); !apierrors.IsAlreadyExists(err) {
+	if _, err := a.writeOnce(ctx, t.asCreation(), nil, manner{dryRun: true}); !apierrors.IsAlreadyExists(err) {
 		return err
 	}
 	return nil

@@ -187,7 +187,7 @@ func (a *Attempt) recreate(ctx context.Context, t task) report {
 
 // create makes an object whose predecessor has just been deleted, or waits if that is still there.
 func (a *Attempt) create(ctx context.Context, t task, verb string) report {
-	obj, err := a.writeOnce(ctx, t.asCreation(), nil, false)
+	obj, err := a.writeOnce(ctx, t.asCreation(), nil, manner{})
 	if apierrors.IsAlreadyExists(err) {
 		return report{blocked: "the old " + t.Key.String() + " to be deleted"}
 	}
@@ -197,7 +197,9 @@ func (a *Attempt) create(ctx context.Context, t task, verb string) report {
 // write applies a task's manifest, starting again from the server's version whenever that has moved on.
 func (a *Attempt) write(ctx context.Context, t task, live *cluster.Object, dryRun bool) (*kube.Object, error) {
 	for try := 1; ; try++ {
-		obj, err := a.writeOnce(ctx, t, live, dryRun)
+		// A write may have left this process long ago, if that was frozen since, and must not land on a newer
+		// one. The last try has no guard, or an object whose status never rests could not be synced.
+		obj, err := a.writeOnce(ctx, t, live, manner{dryRun: dryRun, guarded: !dryRun && try < conflictTries})
 		if !apply.Outdated(err, live != nil) {
 			return obj, err
 		}
@@ -210,7 +212,10 @@ func (a *Attempt) write(ctx context.Context, t task, live *cluster.Object, dryRu
 	}
 }
 
-func (a *Attempt) writeOnce(ctx context.Context, t task, live *cluster.Object, dryRun bool) (*kube.Object, error) {
+// manner holds the fields of the same names in apply.Write.
+type manner struct{ dryRun, guarded bool }
+
+func (a *Attempt) writeOnce(ctx context.Context, t task, live *cluster.Object, how manner) (*kube.Object, error) {
 	var liveJSON []byte
 	if live != nil {
 		liveJSON = live.JSON
@@ -219,11 +224,11 @@ func (a *Attempt) writeOnce(ctx context.Context, t task, live *cluster.Object, d
 	if err != nil {
 		return nil, err
 	}
-	if write.DryRun = dryRun; t.Action == syncplan.RunHook {
+	if write.DryRun, write.Guarded = how.dryRun, how.guarded; t.Action == syncplan.RunHook {
 		a.markHook(t, write.Manifest)
 	}
 	obj, err := write.Do(ctx, a.Client)
-	if err == nil && !dryRun {
+	if err == nil && !how.dryRun {
 		a.comparison.Cluster.Learn(write.Resource, obj)
 	}
 	return obj, err

@@ -47,7 +47,11 @@ func launch(c *e2e.Case, g *harness.Gitopsd, name string) *harness.Gitopsd {
 
 // announce delivers the webhook for a commit of main to one replica.
 func announce(c *e2e.Case, to *harness.Gitopsd, commit string) error {
-	body := harness.GitHubPush(c.Repo, gitserver.Push{Ref: "refs/heads/main", After: commit})
+	return announceIn(c, c.Repo, to, commit)
+}
+
+func announceIn(c *e2e.Case, repo *gitserver.Repo, to *harness.Gitopsd, commit string) error {
+	body := harness.GitHubPush(repo, gitserver.Push{Ref: "refs/heads/main", After: commit})
 	status, reply, err := to.Request(c.Context(), http.MethodPost, "/api/webhook", harness.GitHubHeader("push", c.WebhookSecret, body), body)
 	if err == nil && status != http.StatusOK {
 		err = fmt.Errorf("the webhook was answered with %d: %s", status, reply)

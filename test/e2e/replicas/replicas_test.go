@@ -43,15 +43,21 @@ func TestAFrozenReplicaThatWakesWritesNothing(t *testing.T) {
 		f.push(p.second)
 		c.Eventually("the other has all the work", func() bool { return f.share(p.second) == allApps(c) })
 
-		before := writes(c)
+		before := len(writes(c))
+		nothingIsWritten := func() {
+			time.Sleep(e2e.Quiet)
+			if late := writes(c)[before:]; len(late) > 0 {
+				c.T.Fatal("it wrote:", late)
+			}
+		}
 		c.Must(p.first.Signal(syscall.SIGCONT))
 		c.Eventually("it has a Lease again", func() bool { return c.LiveIn(harness.Namespace, "Lease", "gitopsd-a") != nil })
-		c.Stays("nothing is written", func() bool { return writes(c) == before })
+		nothingIsWritten()
 
 		// Nor does it bring the old commit back when its turn comes.
 		c.Must(p.second.Terminate(c.Context()))
 		c.Eventually("it has all the work", func() bool { return f.share(p.first) == allApps(c) })
-		c.Stays("nothing is written", func() bool { return writes(c) == before })
+		nothingIsWritten()
 	})
 }
 
@@ -63,16 +69,16 @@ func (f *fleet) anyAtThisRound() bool {
 
 func allApps(c *e2e.Case) int { return len(list(c, "Application", harness.Namespace)) }
 
-// writes counts what gitopsd has written, less Leases, and the Events that trickle out after a sync.
-func writes(c *e2e.Case) (count int) {
+// writes returns what gitopsd has written, less Leases, and the Events that trickle out after a sync.
+func writes(c *e2e.Case) (found []string) {
 	requests, err := c.Cluster.Requests()
 	c.Must(err)
 	for _, request := range requests {
 		if object := request.Object; request.Write() && object.Resource != "leases" && object.Resource != "events" {
-			count++
+			found = append(found, fmt.Sprint(request, " ", request.Response.Code))
 		}
 	}
-	return count
+	return found
 }
 
 func TestNotificationsGoOnWhenTheShareOfTheWorkChanges(t *testing.T) {

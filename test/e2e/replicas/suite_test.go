@@ -144,8 +144,8 @@ func (p pair) aClaimFromAnotherRepositoryCounts(c *e2e.Case) {
 	giver.Annotate(api.AnnotationDependsOn, "")
 	giver.Refresh()
 
-	c.CommitTo(other, "main", moving)
-	taker.Refresh()
+	c.Must(announceIn(c, other, p.second, c.CommitTo(other, "main", moving)))
+	taker.Wait(e2e.OutOfSync)
 	commit := c.Commit(e2e.Files{"app/moving.yaml": nil})
 	giver.Refresh()
 	giver.Wait(e2e.Deployed(commit))
