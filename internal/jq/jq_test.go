@@ -20,7 +20,7 @@ func TestExpressionsAndTheirLimits(t *testing.T) {
 	patient := map[string]string{keyTime: "1m"}
 	// hoard holds so many megabytes for as long as it takes to count.
 	hoard := func(megabytes, count int) string {
-		return fmt.Sprintf(`("x" * %d) as $text | .a[1].b | select(last(range(%d)) < ($text | length))`, megabytes*1_000_000, count)
+		return fmt.Sprintf(`("x" * %d) as $text | .a[1].b | select(last(range(%d)) < ($text | utf8bytelength))`, megabytes*1_000_000, count)
 	}
 	for _, c := range []struct {
 		settings         map[string]string
