@@ -23,7 +23,11 @@ func (c *Controller) Owns(app *api.Application) bool {
 }
 
 // Rebalance has every Application looked at, after this replica's share of them has changed.
-func (c *Controller) Rebalance() { c.enqueueAll() }
+func (c *Controller) Rebalance() {
+	for _, s := range c.allStates() {
+		c.hurry(s)
+	}
+}
 
 // keepUp learns of new commits from the status of another replica's Application. A poll or
 // a refresh there sends no hint, and this replica would go on reading an older commit.
@@ -50,6 +54,7 @@ func (c *Controller) letGo(s *state, app *api.Application) {
 	s.target.Store(nil)
 	s.shown.Store(nil)
 	s.watchful.Store(false)
+	s.needed.Store(false)
 	s.memory.Sweep()
 	s.syncing, s.held, s.contested = nil, nil, nil
 	// The record of a sync that has ended is still owed, unless another replica has synced since.

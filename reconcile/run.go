@@ -3,6 +3,7 @@ package reconcile
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -218,10 +219,10 @@ func (c *Controller) forget(ctx context.Context, s *state) {
 	if s.held != nil {
 		releaseHooks(ctx, s.held)
 	}
-	if target := s.target.Load(); target != nil {
-		c.inspector.Clusters.Forget(target.app.InstanceName(c.store.Namespace))
-		metrics.Forget(target.app)
-	}
+	gone := &api.Application{}
+	gone.Namespace, gone.Name, _ = strings.Cut(s.key, "/")
+	c.inspector.Clusters.Forget(gone.InstanceName(c.store.Namespace))
+	metrics.Forget(gone)
 	for _, other := range c.allStates() {
 		if other.watchful.Load() {
 			c.apps.Add(other.key)

@@ -23,6 +23,8 @@ type state struct {
 	shown  atomic.Pointer[shown]
 	// rendering keeps the Application's own run and others that need its manifests from rendering twice.
 	rendering sync.Mutex
+	// underWay says that a rendering has begun whose target is not stored yet.
+	underWay atomic.Bool
 	// cause is the event that led to the next run.
 	cause atomic.Pointer[string]
 	// catchUp says that the slow lane has given the Application its turn to write a new revision.
@@ -33,6 +35,8 @@ type state struct {
 	syncOwed atomic.Bool
 	// away says that the Application is another replica's, or was until now.
 	away atomic.Bool
+	// needed says that something waits for the Application's first run here.
+	needed atomic.Bool
 	// interrupt is set while a run waits for its turn.
 	interrupt atomic.Pointer[context.CancelFunc]
 
@@ -80,6 +84,8 @@ type shown struct {
 func (s *state) renderTarget(ctx context.Context, subject *inspect.Subject, hard bool) (*rendered, error) {
 	s.rendering.Lock()
 	defer s.rendering.Unlock()
+	s.underWay.Store(true)
+	defer s.underWay.Store(false)
 	target := &rendered{app: subject.App, server: subject.Definition.Server, result: &render.Result{}}
 	err := func() error {
 		version, err := subject.Target()
@@ -127,6 +133,7 @@ func (c *Controller) Observed(ctx context.Context, key string) bool {
 	if !c.Owns(app) {
 		return c.observedElsewhere(ctx, s, app)
 	}
+	c.need(s)
 	last := s.shown.Load()
 	if last == nil || !sameTarget(last.app, app) || !reflect.DeepEqual(last.app.Status.Sync, app.Status.Sync) {
 		return false

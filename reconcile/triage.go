@@ -7,6 +7,9 @@ import (
 
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/gitopsd/gitopsd/internal/api"
+	"github.com/gitopsd/gitopsd/internal/giturl"
 )
 
 // triage runs, after a fetch, those of a repository's Applications whose files
@@ -19,23 +22,33 @@ func (c *Controller) triage(_ context.Context, repository string) error {
 
 	survey := c.inspector.Renderer.Survey()
 	for _, s := range c.allStates() {
+		// A rendering under way may have read the refs just before the fetch, and its target is not stored yet.
+		underWay := s.underWay.Load()
 		switch target := s.target.Load(); {
 		case s.away.Load():
-		case target == nil:
-			// Its first run may have read the refs just before the fetch.
+		case target == nil && c.names(s, repository):
 			c.hurry(s)
-		case slices.Contains(target.result.Repositories, repository):
-			if _, unchanged := survey.Advance(target.result); !unchanged || s.watchful.Load() || s.syncOwed.Load() {
+		case target != nil && slices.Contains(target.result.Repositories, repository):
+			if _, unchanged := survey.Advance(target.result); !unchanged || underWay || s.watchful.Load() || s.syncOwed.Load() {
 				s.cause.Store(&cause)
+				c.need(s)
 				c.apps.Add(s.key)
 			}
+		case underWay:
+			c.apps.Add(s.key)
 		}
 	}
 	c.moved.AddAfter(repository, catchUpDelay)
 	return nil
 }
 
-// findLaggards lines up the Applications that only have a new revision to show.
+// names reports whether one of an Application's sources is in the repository.
+func (c *Controller) names(s *state, repository string) bool {
+	app := c.store.Apps.Get(s.key)
+	return app != nil && slices.ContainsFunc(app.Spec.AllSources(), func(source api.Source) bool { return giturl.Normalize(source.RepoURL) == repository })
+}
+
+// findLaggards lines up the Applications that may have a new revision to show.
 func (c *Controller) findLaggards(_ context.Context, repository string) error {
 	survey := c.inspector.Renderer.Survey()
 	for _, s := range c.allStates() {
@@ -43,7 +56,7 @@ func (c *Controller) findLaggards(_ context.Context, repository string) error {
 		if app == nil || target == nil || s.away.Load() || !slices.Contains(target.result.Repositories, repository) {
 			continue
 		}
-		if revisions, unchanged := survey.Advance(target.result); unchanged && !slices.Equal(revisions, app.Status.Sync.AllRevisions()) {
+		if revisions, unchanged := survey.Advance(target.result); !unchanged || !slices.Equal(revisions, app.Status.Sync.AllRevisions()) {
 			c.laggards.add(s.key, 0)
 		}
 	}

@@ -32,7 +32,7 @@ func (c *Controller) takeTurn(ctx context.Context, s *state) (done func(), ok bo
 	}
 	lane, width, patience := c.rushOf(app), 2*syncsPerCluster(c.store.Settings.Current()), rushPatience
 	// After a start or a take-over all are rendered once, and a push must not wait behind those.
-	if s.target.Load() == nil && c.likelyIdle(ctx, s, app) {
+	if s.target.Load() == nil && !s.needed.Load() && c.likelyIdle(ctx, s, app) {
 		lane, width, patience = &c.warmUps, 2*runtime.GOMAXPROCS(0), warmUpPatience
 	}
 	if lane.Acquire(waiting, width) != nil {
@@ -49,6 +49,13 @@ func (c *Controller) hurry(s *state) {
 		(*interrupt)()
 	}
 	c.apps.Add(s.key)
+}
+
+// need takes an Application's first run out of the warm-up lane.
+func (c *Controller) need(s *state) {
+	if s.shown.Load() == nil && !s.needed.Swap(true) {
+		c.hurry(s)
+	}
 }
 
 // awaited reports whether a person is waiting for the Application's next run.

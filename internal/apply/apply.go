@@ -110,8 +110,14 @@ func (w Write) replace(ctx context.Context, client *kube.Client, lastApplied []b
 }
 
 func (w Write) serverSide(ctx context.Context, client *kube.Client) (*kube.Object, error) {
-	if err := w.leaveClientSide(ctx, client); err != nil {
+	version, err := w.leaveClientSide(ctx, client)
+	if err != nil {
 		return nil, err
+	}
+	if version != "" {
+		// The migration is itself guarded, so its result is Live but for the managers.
+		w.Live = w.Live.DeepCopy()
+		w.Live.SetResourceVersion(version)
 	}
 	body, err := json.Marshal(w.desired().Object)
 	if err != nil {
@@ -124,18 +130,23 @@ func (w Write) serverSide(ctx context.Context, client *kube.Client) (*kube.Objec
 
 // leaveClientSide hands the fields of earlier client-side applies to the
 // server-side manager. Otherwise one that leaves the manifest would stay for ever.
-func (w Write) leaveClientSide(ctx context.Context, client *kube.Client) error {
+// It returns the object's resourceVersion afterwards, or "" if there was nothing to hand over.
+func (w Write) leaveClientSide(ctx context.Context, client *kube.Client) (string, error) {
 	if w.Live == nil || w.DryRun || w.Options.Off(traits.ClientSideApplyMigration) {
-		return nil
+		return "", nil
 	}
 	patch, err := csaupgrade.UpgradeManagedFieldsPatch(w.Live, w.clientSideManagers(), api.FieldManager)
 	if err != nil {
-		return fmt.Errorf("moving to server-side apply: %w", err)
+		return "", fmt.Errorf("moving to server-side apply: %w", err)
 	}
-	if patch != nil {
-		_, err = w.patch(ctx, client, types.JSONPatchType, patch, kube.WriteOptions{})
+	if patch == nil {
+		return "", nil
 	}
-	return err
+	migrated, err := w.patch(ctx, client, types.JSONPatchType, patch, kube.WriteOptions{})
+	if err != nil {
+		return "", err
+	}
+	return migrated.ResourceVersion, nil
 }
 
 // OutlivesRecord reports whether the live object's last-applied annotation is another's, or an

@@ -59,6 +59,7 @@ type round struct {
 	cause  string
 	hinted []plumbing.Hash // Commits that are said to be new tips.
 	wanted []plumbing.Hash // Commits to get even if no ref leads to them.
+	untold bool            // The round before it changed the state, and left it to this one to say so.
 	done   chan struct{}
 	err    error
 }
@@ -233,10 +234,22 @@ func (r *remote) startIn(delay time.Duration) {
 	}
 }
 
+// tellLater leaves the news of a change to the round that readers are waiting for, if there is
+// one. Until that ends no revision is known, so every reader would take itself to be affected.
+func (r *remote) tellLater(cause string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	later := r.awaited.Load()
+	if later != nil {
+		later.untold, later.cause = true, cmp.Or(cause, later.cause)
+	}
+	return later != nil
+}
+
 func (r *remote) run(current *round) {
 	changed := r.fetchAndPublish(current)
 	r.awaited.CompareAndSwap(current, nil)
-	if changed {
+	if current.untold || changed && !r.tellLater(current.cause) {
 		r.store.changed(r.name, current.cause)
 	}
 	close(current.done)

@@ -25,7 +25,7 @@ type state struct {
 	err           error
 
 	resolved sync.Map // The commit, as a string, of each revision that was found.
-	doubted  sync.Map // The commits of other replicas that have caused a fetch.
+	doubted  sync.Map // Each revision and commit of another replica that has caused a fetch.
 }
 
 // after returns the state that follows a fetch. The receiver may be nil.

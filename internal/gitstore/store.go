@@ -118,7 +118,7 @@ func (s *Store) Expect(repository, revision, commit string) {
 			continue
 		}
 		// The other replica may be the one that is behind, so each commit is worth one fetch.
-		if _, repeated := last.doubted.LoadOrStore(commit, nil); !repeated {
+		if _, repeated := last.doubted.LoadOrStore([2]string{revision, commit}, nil); !repeated {
 			r.distrust()
 		}
 	}

@@ -19,11 +19,24 @@ func (f fenced) RoundTrip(request *http.Request) (*http.Response, error) {
 			return nil, err
 		}
 		if request.Body != nil {
-			request = request.WithContext(request.Context())
-			request.Body = fencedBody{request.Body, func() error { return fence.Check(request.Context()) }}
+			request = withFencedBody(request)
 		}
 	}
 	return f.next.RoundTrip(request)
+}
+
+func withFencedBody(original *http.Request) *http.Request {
+	check := func() error { return fence.Check(original.Context()) }
+	request := original.WithContext(original.Context())
+	request.Body = fencedBody{original.Body, check}
+	// The transport sends this one if the connection turns out to be dead, as it may be after a freeze.
+	if original.GetBody != nil {
+		request.GetBody = func() (io.ReadCloser, error) {
+			body, err := original.GetBody()
+			return fencedBody{body, check}, err
+		}
+	}
+	return request
 }
 
 // WrappedRoundTripper lets client-go reach the transport beneath.

@@ -1,7 +1,9 @@
 package pipeline_test
 
 import (
+	"context"
 	"net/http"
+	"sync/atomic"
 	"testing"
 
 	"github.com/gitopsd/gitopsd/internal/api"
@@ -173,4 +175,35 @@ func TestAChangeToAFileThatTheRenderReadIsDeployed(t *testing.T) {
 			c.Equal(color(c), "blue")
 		})
 	}
+}
+
+func TestARevertThatArrivesDuringARenderingIsNotMissed(t *testing.T) {
+	c := e2e.New(t)
+	base := c.NewRepo(c.Name + "-base")
+	tip := c.CommitTo(base, "main", e2e.Files{"web/kustomization.yaml": "resources: [web.yaml]", "web/web.yaml": manifest.ConfigMap("web")})
+	onBase := func(ref string) string { return "resources: ['" + base.URL + "//web?ref=" + ref + "']" }
+	app := deploy(c, e2e.Files{"app/kustomization.yaml": onBase("main"), "other/other.yaml": manifest.ConfigMap("other", "color", "red")})
+	// A sync's own writes would wake it again.
+	app.Patch("spec: {syncPolicy: null}")
+	c.CreateApp(e2e.Suffix("other"), e2e.Path("other")).Wait(e2e.Deployed(c.Head("main")))
+
+	// No ref leads to this commit, so fetching it is no news.
+	stray := c.CommitTo(base, "main", e2e.Files{"web/web.yaml": manifest.ConfigMap("web", "color", "stray")})
+	c.Must(base.Reset("main", tip))
+	_, err := base.Git("config", "uploadpack.allowAnySHA1InWant", "true")
+	c.Must(err)
+	var rendering atomic.Bool
+	stalled, release := context.WithCancel(t.Context())
+	defer release()
+	base.BeforeRequest(func(string) {
+		rendering.Store(true)
+		<-stalled.Done()
+	})
+	c.Push(e2e.Files{"app/kustomization.yaml": onBase(stray)})
+	c.Eventually("the base is asked for", rendering.Load)
+	// To the Application's last finished rendering, this commit changes nothing.
+	revert := c.Push(e2e.Files{"app/kustomization.yaml": onBase("main"), "other/other.yaml": manifest.ConfigMap("other", "color", "blue")})
+	c.WaitField("ConfigMap", "other", "blue", "data", "color")
+	release()
+	app.Wait(e2e.Deployed(revert))
 }
