@@ -2,15 +2,22 @@ package reconcile
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/giturl"
+	"github.com/gitopsd/gitopsd/internal/queue"
+	"github.com/gitopsd/gitopsd/internal/render"
 )
+
+// smallestShare is the number of Applications that is worth another core in a triage.
+const smallestShare = 256
 
 // triage runs, after a fetch, those of a repository's Applications whose files
 // changed. It stands between every push and its sync, so it leaves the others for later.
@@ -20,26 +27,40 @@ func (c *Controller) triage(_ context.Context, repository string) error {
 	delete(c.causes, repository)
 	c.mu.Unlock()
 
-	survey := c.inspector.Renderer.Survey()
-	for _, s := range c.allStates() {
-		// A rendering under way may have read the refs just before the fetch, and its target is not stored yet.
-		underWay := s.underWay.Load()
-		switch target := s.target.Load(); {
-		case s.away.Load():
-		case target == nil && c.names(s, repository):
-			c.hurry(s)
-		case target != nil && slices.Contains(target.result.Repositories, repository):
-			if _, unchanged := survey.Advance(target.result); !unchanged || underWay || s.watchful.Load() || s.syncOwed.Load() {
-				s.cause.Store(&cause)
-				c.need(s)
-				c.apps.Add(s.key)
+	defer c.moved.AddAfter(repository, catchUpDelay)
+
+	// Most of the time goes to waiting for memory, which several cores can do at once.
+	states := c.allStates()
+	var group errgroup.Group
+	for share := range slices.Chunk(states, max(smallestShare, len(states)/runtime.GOMAXPROCS(0)+1)) {
+		group.Go(func() (err error) {
+			defer queue.Recover(&err)
+			survey := c.inspector.Renderer.Survey()
+			for _, s := range share {
+				c.triageOne(survey, s, repository, &cause)
 			}
-		case underWay:
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func (c *Controller) triageOne(survey *render.Survey, s *state, repository string, cause *string) {
+	// A rendering under way may have read the refs just before the fetch, and its target is not stored yet.
+	underWay := s.underWay.Load()
+	switch target := s.target.Load(); {
+	case s.away.Load():
+	case target == nil && c.names(s, repository):
+		c.hurry(s)
+	case target != nil && slices.Contains(target.result.Repositories, repository):
+		if _, unchanged := survey.Advance(target.result); !unchanged || underWay || s.watchful.Load() || s.syncOwed.Load() {
+			s.cause.Store(cause)
+			c.need(s)
 			c.apps.Add(s.key)
 		}
+	case underWay:
+		c.apps.Add(s.key)
 	}
-	c.moved.AddAfter(repository, catchUpDelay)
-	return nil
 }
 
 // names reports whether one of an Application's sources is in the repository.

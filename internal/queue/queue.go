@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/gitopsd/gitopsd/internal/fence"
-
 	"github.com/gitopsd/gitopsd/internal/metrics"
 )
 
@@ -80,10 +79,13 @@ func (q *Queue[K]) Run(ctx context.Context) {
 func (q *Queue[K]) attempt(ctx context.Context, key K) (err error) {
 	ctx, end := fence.Begin(ctx)
 	defer end()
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
+	defer Recover(&err)
 	return q.work(ctx, key)
+}
+
+// Recover, when deferred, turns a panic into an error. Work that starts goroutines of its own needs it in each.
+func Recover(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+	}
 }

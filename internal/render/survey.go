@@ -16,6 +16,8 @@ type Survey struct {
 	revisions map[unique.Handle[origin]]string
 	// comparisons has nil for commits that cannot be compared.
 	comparisons map[[2]string]files.Changes
+	// checked is the commit that was last noted in an input. Inputs share it, so the next Survey reads it from one place.
+	checked *string
 }
 
 // Survey starts one at the newest fetched revisions.
@@ -106,7 +108,10 @@ func (s *Survey) holds(ctx context.Context, in *input, commit string) bool {
 	}) {
 		return false
 	}
-	in.checked.Store(new(commit))
+	if s.checked == nil || *s.checked != commit {
+		s.checked = new(commit)
+	}
+	in.checked.Store(s.checked)
 	return true
 }
 
