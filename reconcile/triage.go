@@ -57,6 +57,7 @@ func (c *Controller) triageOne(survey *render.Survey, s *state, repository strin
 			s.cause.Store(cause)
 			c.need(s)
 			c.apps.Add(s.key)
+			runtime.Gosched() // The triage has every core, and the run should not wait for its end.
 		}
 	case underWay:
 		c.apps.Add(s.key)

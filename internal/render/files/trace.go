@@ -10,8 +10,6 @@ import (
 // fact is what a render learned about one path.
 type fact struct {
 	path string
-	// sum is the path's hash. After a push every trace is searched, and its strings lie all over memory.
-	sum  uint64
 	kind Kind
 	// id is set if the content was read, and listing if the folder was listed.
 	id, listing string
@@ -19,7 +17,19 @@ type fact struct {
 
 // Trace is all that a render learned about a tree, in the order it did. Any tree
 // of which the same is true gives the same rendering.
-type Trace []fact
+type Trace struct {
+	facts []fact
+	// sums has the hash of each fact's path. After a push every trace is searched, and these take the least memory to read.
+	sums []uint64
+}
+
+func newTrace(facts []fact) Trace {
+	t := Trace{facts: slices.Clone(facts), sums: make([]uint64, len(facts))}
+	for i := range facts {
+		t.sums[i] = sumOf(facts[i].path)
+	}
+	return t
+}
 
 // Changes holds, by their hash, the paths that differ between two commits, and the folders above them.
 type Changes map[uint64]struct{}
@@ -49,8 +59,8 @@ func (c Changes) Has(name string) bool {
 // It opens the new tree only if they come near something seen, which for most traces they do not.
 func (t Trace) HoldsAfter(changes Changes, open func() (Tree, error)) bool {
 	var tree Tree
-	for i := range t {
-		if _, near := changes[t[i].sum]; !near {
+	for i, sum := range t.sums {
+		if _, near := changes[sum]; !near {
 			continue
 		}
 		if tree == nil {
@@ -59,7 +69,7 @@ func (t Trace) HoldsAfter(changes Changes, open func() (Tree, error)) bool {
 				return false
 			}
 		}
-		if !t[i].holds(tree) {
+		if !t.facts[i].holds(tree) {
 			return false
 		}
 	}
@@ -80,7 +90,7 @@ func (f fact) holds(tree Tree) bool {
 
 // FilesRead returns the sorted paths of the files whose content was read.
 func (t Trace) FilesRead() (paths []string) {
-	for _, seen := range t {
+	for _, seen := range t.facts {
 		if seen.kind == File && seen.id != "" {
 			paths = append(paths, seen.path)
 		}

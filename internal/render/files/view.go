@@ -40,7 +40,7 @@ func (b *Budget) Spend(name string, size int64) error {
 type View struct {
 	tree   Tree
 	budget *Budget
-	trace  Trace
+	facts  []fact
 	index  map[string]int
 	failed bool
 }
@@ -51,7 +51,7 @@ func NewView(tree Tree, budget *Budget) *View {
 }
 
 // Trace returns all that has been seen.
-func (v *View) Trace() Trace { return slices.Clone(v.trace) }
+func (v *View) Trace() Trace { return newTrace(v.facts) }
 
 // Failed reports whether the tree could not be read, which makes the trace worthless.
 func (v *View) Failed() bool { return v.failed }
@@ -183,13 +183,13 @@ func (v *View) noteModule(name string, entry Entry) error {
 func (v *View) note(name string, entry Entry) *fact {
 	i, known := v.index[name]
 	if !known {
-		i, v.index[name] = len(v.trace), len(v.trace)
-		v.trace = append(v.trace, fact{path: name, sum: sumOf(name), kind: entry.Kind})
+		i, v.index[name] = len(v.facts), len(v.facts)
+		v.facts = append(v.facts, fact{path: name, kind: entry.Kind})
 	}
 	if entry.Kind == Link || entry.Kind == Module {
-		v.trace[i].id = entry.ID
+		v.facts[i].id = entry.ID
 	}
-	return &v.trace[i]
+	return &v.facts[i]
 }
 
 func (v *View) fail(err error) error {
