@@ -56,7 +56,7 @@ func (c *Controller) letGo(s *state, app *api.Application) {
 	s.watchful.Store(false)
 	s.needed.Store(false)
 	s.memory.Sweep()
-	s.syncing, s.held, s.contested = nil, nil, nil
+	s.syncing, s.held, s.contested, s.unconfirmed = nil, nil, nil, true
 	// The record of a sync that has ended is still owed, unless another replica has synced since.
 	if s.unsaved.InProgress() {
 		s.unsaved = nil

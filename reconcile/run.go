@@ -78,6 +78,14 @@ func (c *Controller) reconcile(ctx context.Context, key string) error {
 		c.forget(ctx, s)
 		return nil
 	}
+	// After a freeze the watch may still be behind, and an operation that it shows may have been finished or replaced.
+	if s.unconfirmed && c.Owns(app) {
+		var err error
+		if app, err = c.store.Apps.Fresh(ctx, key); err != nil {
+			return ignoreGone(err)
+		}
+		s.unconfirmed = false
+	}
 	if !c.Owns(app) {
 		c.letGo(s, app)
 		return nil

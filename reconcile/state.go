@@ -44,6 +44,8 @@ type state struct {
 
 	// term is the replica's at the last run.
 	term uint64
+	// unconfirmed says that another replica may have written the Application since it was last read from the server.
+	unconfirmed bool
 	// syncing is the rendering of the operation in progress, kept so that it does not depend on Git.
 	syncing *operationRendering
 	// unsaved is an operation whose latest state could not be written yet.

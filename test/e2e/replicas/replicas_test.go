@@ -70,11 +70,12 @@ func (f *fleet) anyAtThisRound() bool {
 func allApps(c *e2e.Case) int { return len(list(c, "Application", harness.Namespace)) }
 
 // writes returns what gitopsd has written, less Leases, and the Events that trickle out after a sync.
+// A request that was half sent at a freeze does arrive, and is refused.
 func writes(c *e2e.Case) (found []string) {
 	requests, err := c.Cluster.Requests()
 	c.Must(err)
 	for _, request := range requests {
-		if object := request.Object; request.Write() && object.Resource != "leases" && object.Resource != "events" {
+		if object := request.Object; request.Write() && request.Response.Code < 400 && object.Resource != "leases" && object.Resource != "events" {
 			found = append(found, fmt.Sprint(request, " ", request.Response.Code))
 		}
 	}
