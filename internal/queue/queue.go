@@ -83,7 +83,7 @@ func (q *Queue[K]) attempt(ctx context.Context, key K) (err error) {
 	return q.work(ctx, key)
 }
 
-// Recover, when deferred, turns a panic into an error. Work that starts goroutines of its own needs it in each.
+// Recover turns a panic into an error when it is deferred. Work that starts goroutines of its own needs it in each.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {
 		*err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
