@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [argocd]
+
 # make lint runs go vet by itself.
 linters:
   default: none

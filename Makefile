@@ -63,6 +63,9 @@ test-unit: ## Run the tests of each package
 test-e2e: build ## Run the end-to-end tests
 	GITOPSD=$${GITOPSD:-$(CURDIR)/bin/gitopsd} go test -vet=off -p 2 -timeout 15m -parallel $(E2E_PARALLEL) -count 1 $(ARGS) ./test/e2e/...
 
+test-switch: build ## Switch from the real Argo CD to gitopsd and back; needs unshare, ip and user namespaces
+	GITOPSD=$${GITOPSD:-$(CURDIR)/bin/gitopsd} go test -vet=off -tags argocd -count 1 $(ARGS) ./test/switchover
+
 test-race: export CGO_ENABLED = 1
 test-race: ## Run all tests under the race detector, with a server that ends at its first race; needs a C compiler
 	go build -race -o bin/gitopsd-race ./cmd/gitopsd
@@ -82,7 +85,7 @@ fuzz: ## Run each fuzz target for FUZZTIME
 lint: $(GOLANGCI_LINT) lint-scripts ## Check formatting, go vet and golangci-lint in every module, and the UI's scripts
 	@unformatted=$$(gofmt -l $$(git ls-files --cached --others --exclude-standard '*.go')); \
 		[ -z "$$unformatted" ] || { echo "Run gofmt -w on:" $$unformatted; exit 1; }
-	go vet ./...
+	go vet -tags argocd ./...
 	"$(abspath $(GOLANGCI_LINT))" run ./...
 	@# The tools are a few lines each, and these two linters would spend minutes on their dependencies.
 	@for module in $(TOOLS); do \

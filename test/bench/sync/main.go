@@ -14,6 +14,8 @@ import (
 	"runtime"
 	"syscall"
 	"time"
+
+	"github.com/gitopsd/gitopsd/test/argocd"
 )
 
 // The subjects' names in the results.
@@ -86,9 +88,9 @@ func measureAll(o options) (results, error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	names := []string{ours}
-	if o.fetch || !o.alone && argocdOnPath() {
-		if err := prepareArgocd(ctx); err != nil {
-			return results{}, err
+	if o.fetch || !o.alone && argocd.OnPath() {
+		if err := argocd.Prepare(ctx); err != nil {
+			return results{}, fmt.Errorf("preparing Argo CD, which -alone leaves out: %w", err)
 		}
 		names = append(names, theirs)
 	}

@@ -145,7 +145,7 @@ func (t *trial) restart(ctx context.Context) error {
 		return err
 	}
 	began := time.Now()
-	if err := t.subject.start(ctx); err != nil {
+	if err := t.subject.Start(ctx); err != nil {
 		return err
 	}
 	took, err := t.deliver(ctx, body, began, a.value, a.own())

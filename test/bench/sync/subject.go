@@ -8,14 +8,14 @@ import (
 
 // subject is what is measured. It takes webhooks at the address of the world's gitopsd, and uses its account.
 type subject interface {
-	// start returns when webhooks are taken.
-	start(ctx context.Context) error
-	// processes are those of the last start.
-	processes() []*harness.Process
+	// Start returns when webhooks are taken.
+	Start(ctx context.Context) error
+	// Processes are those of the last start.
+	Processes() []*harness.Process
 }
 
 type gitopsd struct{ *harness.Gitopsd }
 
-func (g gitopsd) start(ctx context.Context) error { return g.Start(ctx) }
+func (g gitopsd) Start(ctx context.Context) error { return g.Gitopsd.Start(ctx) }
 
-func (g gitopsd) processes() []*harness.Process { return []*harness.Process{g.Process} }
+func (g gitopsd) Processes() []*harness.Process { return []*harness.Process{g.Process} }

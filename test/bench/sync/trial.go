@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gitopsd/gitopsd/test/argocd"
 	"github.com/gitopsd/gitopsd/test/bench/meter"
 	"github.com/gitopsd/gitopsd/test/gitserver"
 	"github.com/gitopsd/gitopsd/test/harness"
@@ -46,7 +47,7 @@ func measure(ctx context.Context, name string, work workload, o options) (figure
 	defer world.Close()
 	t := &trial{World: world, work: work, subject: gitopsd{world.Gitopsd}, pushes: o.pushes, apps: work.newApps(o.apps), release: "first", figures: figures{}}
 	if name == theirs {
-		t.subject, t.hinted = &argocd{world: world}, true
+		t.subject, t.hinted = argocd.New(world), true
 	}
 	defer t.kill()
 	for _, step := range append([]step{{"starting", (*trial).prepare}}, work.steps...) {
@@ -76,7 +77,7 @@ func (t *trial) prepare(ctx context.Context) (err error) {
 	if t.states, err = observe(ctx, t.Cluster, "Application", syncState); err != nil {
 		return err
 	}
-	return t.subject.start(ctx)
+	return t.subject.Start(ctx)
 }
 
 func syncState(application manifest.Object) string {
@@ -87,7 +88,7 @@ func syncState(application manifest.Object) string {
 }
 
 func (t *trial) kill() {
-	for _, process := range t.subject.processes() {
+	for _, process := range t.subject.Processes() {
 		process.Kill()
 	}
 }
@@ -123,7 +124,7 @@ func (t *trial) deliver(ctx context.Context, body []byte, since time.Time, value
 func (t *trial) await(ctx context.Context, o *observer, since time.Time, value string, names ...string) (took time.Duration, err error) {
 	var ended error
 	err = harness.Poll(ctx, func() (err error) {
-		for _, process := range t.subject.processes() {
+		for _, process := range t.subject.Processes() {
 			if !process.Running() {
 				ended = fmt.Errorf("a process has ended:\n%s", process.LogTail(20, ""))
 				return nil
@@ -149,7 +150,7 @@ func (t *trial) awaitSynced(ctx context.Context, since time.Time) (time.Duration
 
 func (t *trial) family() (meter.Family, error) {
 	var pids []int
-	for _, process := range t.subject.processes() {
+	for _, process := range t.subject.Processes() {
 		pids = append(pids, process.PID())
 	}
 	return meter.FamilyOf(pids...)

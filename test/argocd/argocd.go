@@ -1,4 +1,6 @@
-package main
+// Package argocd runs a tuned Argo CD in the place of a world's gitopsd, to
+// measure the two alike and to switch between them.
+package argocd
 
 import (
 	"context"
@@ -7,58 +9,40 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/gitopsd/gitopsd/test/harness"
-	"github.com/gitopsd/gitopsd/test/harness/programs"
 )
 
-// argocdPrograms are Argo CD and what it runs.
-var argocdPrograms = []programs.Program{
-	programs.Argocd,
-	{Name: "redis-server", Package: "redis-server", Version: "8.8.0"},
-	{Name: "helm", Package: "kubernetes-helm", Version: "3.19.0"},
-	{Name: "kustomize", Package: "kustomize", Version: "5.8.1"},
-}
-
 // The tuning: many workers, a client that is not throttled, and no pause between
-// waves. Each Application also says which paths it reads.
+// waves.
 var (
 	tunedFlags = []string{"--status-processors=50", "--operation-processors=25", "--kubectl-parallelism-limit=50"}
 	tunedEnv   = []string{"ARGOCD_K8S_CLIENT_QPS=1000", "ARGOCD_K8S_CLIENT_BURST=2000", "ARGOCD_SYNC_WAVE_DELAY=0"}
 )
 
-func argocdOnPath() bool {
-	return !slices.ContainsFunc(argocdPrograms, func(program programs.Program) bool {
-		_, err := exec.LookPath(program.Name)
-		return err != nil
-	})
-}
-
-// prepareArgocd puts Argo CD's programs on PATH, and leaves the machine's network.
-func prepareArgocd(ctx context.Context) error {
-	for _, program := range argocdPrograms {
-		path, err := programs.Finder{}.Find(ctx, program)
-		if err != nil {
-			return err
-		}
-		if err := os.Setenv("PATH", os.Getenv("PATH")+":"+filepath.Dir(path)); err != nil {
-			return err
-		}
-	}
-	return isolate(ctx)
-}
-
-// argocd is the parts of Argo CD that one gitopsd replaces in these workloads.
-type argocd struct {
+// Installation is the parts of Argo CD that sync Applications and generate them. It takes
+// webhooks at the address of the world's gitopsd, and uses its account, so only one of the two may run.
+type Installation struct {
 	world   *harness.World
 	running []*harness.Process
 }
 
-func (a *argocd) processes() []*harness.Process { return a.running }
+// New returns an installation that is not yet started. Call Prepare before the world is started.
+func New(world *harness.World) *Installation { return &Installation{world: world} }
 
-func (a *argocd) start(ctx context.Context) error {
+// Processes are those of the last start.
+func (a *Installation) Processes() []*harness.Process { return a.running }
+
+// Kill ends every part as kill -9 does.
+func (a *Installation) Kill() {
+	for _, process := range a.running {
+		process.Kill()
+	}
+}
+
+// Start returns when webhooks are taken.
+func (a *Installation) Start(ctx context.Context) error {
 	dir := filepath.Join(a.world.Dir, "argocd")
 	if err := os.MkdirAll(filepath.Join(dir, "empty"), 0o700); err != nil {
 		return err
@@ -93,7 +77,7 @@ type part struct {
 }
 
 // parts ends with the server that takes webhooks.
-func (a *argocd) parts() ([]part, error) {
+func (a *Installation) parts() ([]part, error) {
 	const host = "127.0.0.1"
 	var ports [9]string
 	for i := range ports {
@@ -123,7 +107,7 @@ func (a *argocd) parts() ([]part, error) {
 }
 
 // environment stands in for a pod: its account, and the folders that would be mounted.
-func (a *argocd) environment(dir, name string) []string {
+func (a *Installation) environment(dir, name string) []string {
 	env := append([]string{
 		"ARGOCD_BINARY_NAME=" + name, "PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir,
 		"KUBECONFIG=" + a.world.Cluster.Gitopsd.Kubeconfig, "ARGOCD_FAKE_IN_CLUSTER=true",
