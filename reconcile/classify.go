@@ -45,6 +45,8 @@ func (c *Controller) likelyIdle(ctx context.Context, s *appState, app *api.Appli
 	if err != nil || c.skips(app) {
 		return false
 	}
+	connected := make(chan bool, 1)
+	go func() { connected <- subject.WarmUp(ctx) == nil }()
 	// The replica that had it may have deployed a commit that this one has not heard of. Here, all share one fetch.
 	if s.ownedElsewhere.Load() && s.cache.unsaved == nil {
 		s.ownedElsewhere.Store(false)
@@ -52,11 +54,8 @@ func (c *Controller) likelyIdle(ctx context.Context, s *appState, app *api.Appli
 	}
 	syncOwed := app.Status.Sync.Status != api.Synced && app.Spec.AutoSync() != nil
 	busy := app.Operation != nil || app.Status.OperationState.InProgress() || app.DeletionTimestamp != nil
-	if syncOwed || busy || !describesSpec(app) || subject.LikelyChanged(ctx) {
-		return false
-	}
-	_, err = subject.Connect(ctx)
-	return err == nil
+	idle := !syncOwed && !busy && describesSpec(app) && !subject.LikelyChanged(ctx)
+	return <-connected && idle
 }
 
 // describesSpec reports whether the status comes from a comparison with the present sources and destination.

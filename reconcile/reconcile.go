@@ -71,6 +71,9 @@ func (c *Controller) reconcile(ctx context.Context, run schedule.Run) error {
 
 	// When there is much to do the applies go first, so thousands of runs may be waiting to write their status.
 	finishWork()
+	if writer.operated && writer.machine.State() == operation.Idle && !r.again {
+		run.Yield()
+	}
 	if err := writer.publish(ctx, r); err != nil {
 		return ignoreGone(err)
 	}

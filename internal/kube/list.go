@@ -3,9 +3,10 @@ package kube
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 )
@@ -43,7 +44,7 @@ func (c *Client) list(
 		return nil, meta, err
 	}
 	defer body.Close()
-	err = decodeList(json.NewDecoder(body), &meta, func(obj *Object) {
+	err = decodeList(jsontext.NewDecoder(body, JSONOptions), &meta, func(obj *Object) {
 		obj.nameKind(res)
 		if scope.Trim != nil {
 			scope.Trim(obj)
@@ -57,44 +58,44 @@ func (c *Client) list(
 }
 
 // decodeList reads up to the closing brace, so that a reply which is cut short is never taken for a whole list.
-func decodeList(decoder *json.Decoder, meta *metav1.ListMeta, each func(*Object)) error {
-	_, err := decoder.Token()
-	for err == nil && decoder.More() {
-		var field json.Token
-		field, err = decoder.Token()
+func decodeList(decoder *jsontext.Decoder, meta *metav1.ListMeta, each func(*Object)) error {
+	_, err := decoder.ReadToken()
+	for err == nil && decoder.PeekKind() != '}' {
+		var field jsontext.Token
+		field, err = decoder.ReadToken()
 		switch {
 		case err != nil:
-		case field == "metadata":
-			err = decoder.Decode(meta)
-		case field == "items":
+		case field.String() == "metadata":
+			err = json.UnmarshalDecode(decoder, meta)
+		case field.String() == "items":
 			err = decodeItems(decoder, each)
 		default:
-			err = decoder.Decode(new(json.RawMessage))
+			err = decoder.SkipValue()
 		}
 	}
 	if err == nil {
-		_, err = decoder.Token()
+		_, err = decoder.ReadToken()
 	}
 	return err
 }
 
-func decodeItems(decoder *json.Decoder, each func(*Object)) error {
+func decodeItems(decoder *jsontext.Decoder, each func(*Object)) error {
 	// An empty list may be null.
-	if open, err := decoder.Token(); err != nil || open == nil {
+	if open, err := decoder.ReadToken(); err != nil || open.Kind() == 'n' {
 		return err
 	}
-	for decoder.More() {
-		var item json.RawMessage
-		if err := decoder.Decode(&item); err != nil {
+	for decoder.PeekKind() != ']' {
+		item, err := decoder.ReadValue()
+		if err != nil {
 			return err
 		}
-		obj, err := decodeObject(item)
+		obj, err := decodeObject(item.Clone())
 		if err != nil {
 			return err
 		}
 		each(obj)
 	}
-	_, err := decoder.Token()
+	_, err := decoder.ReadToken()
 	return err
 }
 

@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
@@ -26,13 +27,23 @@ func (o *Object) DeepCopyObject() runtime.Object {
 	return &Object{TypeMeta: o.TypeMeta, ObjectMeta: *o.DeepCopy(), JSON: slices.Clone(o.JSON)}
 }
 
+// JSONOptions are for reading and writing the server's JSON with the second version of encoding/json, which
+// reads it in one pass and several times as fast. They turn off two checks that the first version does not make either.
+var JSONOptions = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// decodeObject leaves out the managed fields, which are most of the metadata.
 func decodeObject(data []byte) (*Object, error) {
-	obj := &Object{JSON: data}
-	if err := json.Unmarshal(data, obj); err != nil {
+	var head struct {
+		metav1.TypeMeta
+		Metadata struct {
+			metav1.ObjectMeta
+			ManagedFields []struct{} `json:"managedFields"`
+		} `json:"metadata"`
+	}
+	if err := json.Unmarshal(data, &head, JSONOptions); err != nil {
 		return nil, fmt.Errorf("decoding the server's reply: %w", err)
 	}
-	obj.ManagedFields = nil
-	return obj, nil
+	return &Object{TypeMeta: head.TypeMeta, ObjectMeta: head.Metadata.ObjectMeta, JSON: data}, nil
 }
 
 // NotNewer reports whether resource version a is known to be b or an earlier

@@ -2,12 +2,13 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -98,26 +99,29 @@ func (s *source) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 		return nil, err
 	}
 	reporter := apierrors.NewClientErrorReporter(http.StatusInternalServerError, "GET", "ClientWatchDecoding")
-	return watch.NewStreamWatcher(&eventDecoder{source: s, body: body, json: json.NewDecoder(body)}, reporter), nil
+	events := &eventDecoder{source: s, body: body, json: jsontext.NewDecoder(body, JSONOptions)}
+	return watch.NewStreamWatcher(events, reporter), nil
 }
 
 type eventDecoder struct {
 	source *source
 	body   io.Closer
-	json   *json.Decoder
+	json   *jsontext.Decoder
 }
 
 func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {
 	var event struct {
 		Type   watch.EventType `json:"type"`
-		Object json.RawMessage `json:"object"`
+		Object jsontext.Value  `json:"object"`
 	}
-	if err := d.json.Decode(&event); err != nil {
+	if err := json.UnmarshalDecode(d.json, &event); errors.Is(err, io.ErrUnexpectedEOF) {
+		return "", nil, io.ErrUnexpectedEOF // The watcher knows a cut connection only by this very value.
+	} else if err != nil {
 		return "", nil, err
 	}
 	if event.Type == watch.Error {
 		status := &metav1.Status{}
-		return event.Type, status, json.Unmarshal(event.Object, status)
+		return event.Type, status, json.Unmarshal(event.Object, status, JSONOptions)
 	}
 	obj, err := decodeObject(event.Object)
 	if err != nil {

@@ -90,8 +90,13 @@ type Comparer struct {
 	recent, older map[verdictKey]*cachedVerdict
 }
 
-// Sweep forgets the verdicts that no comparison has used since the last sweep.
+// Sweep forgets the verdicts that no comparison has used since the last sweep, and those that were presumed.
 func (m *Comparer) Sweep() {
+	for _, v := range m.recent {
+		if v.presumed {
+			v.live = liveVersion{}
+		}
+	}
 	if m.recent != nil {
 		m.older, m.recent = m.recent, nil
 	}
@@ -138,21 +143,12 @@ func (c *Comparison) pair(ctx context.Context) error {
 			query.Wanted = append(query.Wanted, cluster.Ref{Resource: t.Resource, Key: t.Key})
 		}
 	}
-	catalog := c.Cluster.Catalog()
-	for _, known := range c.Known {
-		key := known.Key()
-		if c.Desired.Target(key) != nil || !c.mayTouch(key) {
-			continue
-		}
-		res, served := catalog.Find(key.GroupKind(), known.Version)
-		if !served {
-			res, served = catalog.Find(key.GroupKind(), "")
-		}
-		if served {
-			query.Known = append(query.Known, cluster.Ref{Resource: res, Key: key})
-		} else if err := catalog.Check(key.Group); err != nil {
-			return err
-		}
+	var err error
+	query.Known, err = c.Cluster.Catalog().Locate(c.Known, func(key object.Key) bool {
+		return c.Desired.Target(key) == nil && c.mayTouch(key)
+	})
+	if err != nil {
+		return err
 	}
 	view, err := c.Cluster.View(ctx, query)
 	if err != nil {

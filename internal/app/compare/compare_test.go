@@ -32,7 +32,7 @@ func prepare(namespace string, objects ...manifest.Object) string {
 		data, _ := json.Marshal(object)
 		rendered = append(rendered, render.Object{JSON: data, File: fmt.Sprint(i, ".yaml")})
 	}
-	desired, err := Prepare(rendered, Placement{App: "shop", Namespace: namespace, Catalog: catalog}, func(kind schema.GroupKind) bool { return kind.Kind == "Endpoints" })
+	desired, err := Prepare(rendered, Placement{App: "shop", Namespace: namespace, Catalog: catalog}, func(kind schema.GroupKind) bool { return kind.Kind == "Endpoints" }, nil)
 	if err != nil {
 		return "error: " + err.Error()
 	}

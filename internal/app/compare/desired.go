@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -48,7 +49,8 @@ type Target struct {
 	Unstable map[string]string
 
 	shapes map[string]shape.Shape
-	digest [sha256.Size]byte
+	// digest is that of JSON, and rendered that of the object which it was made from.
+	digest, rendered [sha256.Size]byte
 }
 
 // Desired is all that an Application's sources ask for at some revision. It never changes.
@@ -83,39 +85,72 @@ type Placement struct {
 var ErrNoNamespace = errors.New("has no namespace, and spec.destination.namespace gives none")
 
 // Prepare makes targets of rendered objects. Of two with one key, the later one counts.
-func Prepare(objects []render.Object, place Placement, excluded func(schema.GroupKind) bool) (*Desired, error) {
-	manifests := make([]*unstructured.Unstructured, len(objects))
-	clusterWide := map[schema.GroupKind]bool{}
-	for i, obj := range objects {
-		var err error
-		if manifests[i], err = object.Decode(obj.JSON); err != nil {
-			return nil, fmt.Errorf("%s: %w", obj.File, err)
-		}
-		if scope, _, _ := unstructured.NestedString(manifests[i].Object, "spec", "scope"); scope == "Cluster" {
-			clusterWide[definedKind(manifests[i])] = true
-		}
-	}
+// Earlier, which may be nil, was prepared for the same place, and its targets serve for the objects that are the same.
+func Prepare(
+	objects []render.Object, place Placement, excluded func(schema.GroupKind) bool, earlier *Desired,
+) (*Desired, error) {
+	reusable := earlier.reusable()
+	clusterWide := sync.OnceValue(func() map[schema.GroupKind]bool { return clusterWideKinds(objects) })
 	d := &Desired{Targets: make([]*Target, 0, len(objects))}
 	named := make(map[object.Key]*Target, len(objects))
-	for i, manifest := range manifests {
+	for _, obj := range objects {
+		rendered := sha256.Sum256(obj.JSON)
+		if target := reusable[rendered]; target != nil && len(obj.Unstable) == 0 {
+			d.add(target, obj.File, named)
+			continue
+		}
+		manifest, err := object.Decode(obj.JSON)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", obj.File, err)
+		}
 		if key := object.KeyOf(manifest); excluded(key.GroupKind()) {
 			d.warn(api.ExcludedResourceWarning,
 				"%s is not applied: resource.exclusions or resource.inclusions in argocd-cm leaves its kind out", key)
 			continue
 		}
-		target, err := place.target(manifest, objects[i], clusterWide)
+		target, err := place.target(manifest, obj, clusterWide)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", cmp.Or(objects[i].File, "the manifests"), err)
+			return nil, fmt.Errorf("%s: %w", cmp.Or(obj.File, "the manifests"), err)
 		}
-		d.add(target, objects[i].File, named)
+		target.rendered = rendered
+		d.add(target, obj.File, named)
 	}
 	d.byKey = slices.SortedFunc(maps.Values(named), func(a, b *Target) int { return a.Key.Compare(b.Key) })
 	d.warnOfUnstable()
 	return d, nil
 }
 
+// reusable returns, by their rendered object, the targets that depend on nothing else in the rendering.
+func (d *Desired) reusable() map[[sha256.Size]byte]*Target {
+	if d == nil {
+		return nil
+	}
+	targets := make(map[[sha256.Size]byte]*Target, len(d.byKey))
+	for _, t := range d.byKey {
+		if t.Served && len(t.Unstable) == 0 {
+			targets[t.rendered] = t
+		}
+	}
+	return targets
+}
+
+// clusterWideKinds returns the kinds that the CRDs among the objects define without a namespace.
+func clusterWideKinds(objects []render.Object) map[schema.GroupKind]bool {
+	kinds := map[schema.GroupKind]bool{}
+	for _, obj := range objects {
+		manifest, err := object.Decode(obj.JSON)
+		if err != nil {
+			continue // Prepare reports it.
+		}
+		if scope, _, _ := unstructured.NestedString(manifest.Object, "spec", "scope"); scope == "Cluster" {
+			kinds[definedKind(manifest)] = true
+		}
+	}
+	return kinds
+}
+
 func (p Placement) target(
-	manifest *unstructured.Unstructured, rendered render.Object, clusterWide map[schema.GroupKind]bool,
+	manifest *unstructured.Unstructured, rendered render.Object, clusterWide func() map[schema.GroupKind]bool,
 ) (*Target, error) {
 	gvk := manifest.GroupVersionKind()
 	t := &Target{Version: gvk.Version, Dropped: fielddiff.Normalize(manifest)}
@@ -127,9 +162,10 @@ func (p Placement) target(
 			return nil, err
 		}
 	}
-	namespaced := !clusterWide[gvk.GroupKind()]
-	if known, found := p.Catalog.Find(gvk.GroupKind(), ""); found {
-		namespaced = known.Namespaced
+	known, found := p.Catalog.Find(gvk.GroupKind(), "")
+	namespaced := known.Namespaced
+	if !found {
+		namespaced = !clusterWide()[gvk.GroupKind()]
 	}
 	if !namespaced {
 		manifest.SetNamespace("")

@@ -6,12 +6,17 @@ import (
 	"crypto/sha256"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/api/object"
 	"github.com/gitopsd/gitopsd/internal/app/apply"
 	"github.com/gitopsd/gitopsd/internal/app/fielddiff"
 	"github.com/gitopsd/gitopsd/internal/kube/cluster"
 )
+
+// mostPresumed bounds the fields whose authors are looked up. For more, a dry run costs less.
+const mostPresumed = 8
 
 // Verdict is how one object stands.
 type Verdict struct {
@@ -49,6 +54,10 @@ type cachedVerdict struct {
 	dryRun dryRunResult
 	// dryRunFailed says that the server could not be asked, so the verdict is good for this comparison only.
 	dryRunFailed bool
+	// verbatim says that the live object had the manifest's very values, and so that the server rewrites none of them.
+	verbatim bool
+	// presumed says that the changes were taken for drift without asking the server. That is good until the next Sweep.
+	presumed bool
 }
 
 // liveVersion has the size too, since one resource version may be read with fewer fields and then whole: see Cluster.Learn.
@@ -94,6 +103,7 @@ func (m *Comparer) judge(ctx context.Context, c *Comparison, r *Resource, now ci
 	}
 	if !current {
 		v.live = liveVersion{}
+		v.verbatim = v.verbatim && v.madeUnder.rules == now.rules
 		if err := v.renew(ctx, c, r); err != nil {
 			return err
 		}
@@ -125,6 +135,7 @@ func (v *cachedVerdict) renew(ctx context.Context, c *Comparison, r *Resource) e
 	v.Verdict = Verdict{Observed: observe(live, c.Rules.health)}
 	v.replicas = nil
 	v.dryRunFailed = false
+	v.presumed = false
 	if r.Target == nil {
 		if !v.LiveTraits.Hook {
 			v.Status = api.OutOfSync
@@ -165,6 +176,8 @@ func (v *cachedVerdict) renew(ctx context.Context, c *Comparison, r *Resource) e
 func (v *cachedVerdict) findChanges(
 	ctx context.Context, c *Comparison, r *Resource, write apply.Write, ignore fielddiff.Rules,
 ) error {
+	wasVerbatim := v.verbatim
+	v.verbatim = false
 	write.IgnoreForeignLastApplied()
 	local := fielddiff.NewApply(write.Manifest, write.Live, write.Keep)
 	predicted, err := local.Predict()
@@ -173,6 +186,7 @@ func (v *cachedVerdict) findChanges(
 	}
 	v.Differs = local.NewStatus
 	if predicted == write.Live && !fielddiff.HasUnknownMetadata(write.Manifest) {
+		v.verbatim = true
 		return nil
 	}
 	// With no record of the last manifest, the server is the only one who can tell a default from a change.
@@ -195,6 +209,11 @@ func (v *cachedVerdict) findChanges(
 	v.Changes = paths(changes)
 	switch {
 	case len(changes) == 0 && !fielddiff.MayHaveUnknownFields(write.Manifest):
+		v.verbatim = true
+		return nil
+	// The server took these values before, so undoing someone's edit need not wait for it to say so again.
+	case len(changes) > 0 && wasVerbatim && editedByOthers(write.Live, v.Changes):
+		v.presumed = true
 		return nil
 	// An edit of an ignored field, say, leaves the other changes as doubtful as they were.
 	case len(changes) > 0 && !sameManifest && local.Explains(changes):
@@ -207,10 +226,19 @@ func (v *cachedVerdict) findChanges(
 	}
 	v.Changes = v.dryRun.changes
 	v.UnknownFields = v.dryRun.unknownFields
+	v.verbatim = len(changes)+len(v.UnknownFields) == 0
 	if len(changes) > 0 && ignore.Empty() {
 		v.Differs = edited
 	}
 	return nil
+}
+
+// editedByOthers reports whether a manager other than gitopsd has set each field.
+func editedByOthers(live *unstructured.Unstructured, fields []fielddiff.Path) bool {
+	return len(fields) <= mostPresumed && !slices.ContainsFunc(fields, func(field fielddiff.Path) bool {
+		_, known := fielddiff.AuthorOf(live, field)
+		return !known
+	})
 }
 
 func paths(changes []fielddiff.Change) []fielddiff.Path {

@@ -55,7 +55,7 @@ func Prepare(rendering *render.Result, to Destination, s *settings.Snapshot) (Ma
 	// The zero Marker leaves the objects unmarked.
 	placement := compare.Placement{Namespace: to.Namespace, Catalog: to.Catalog}
 	excluded := func(kind schema.GroupKind) bool { return filter.Excluded(kind, to.Server) }
-	desired, err := compare.Prepare(objects, placement, excluded)
+	desired, err := compare.Prepare(objects, placement, excluded, nil)
 	if err != nil {
 		return Manifests{}, err
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/gitopsd/gitopsd/internal/api"
+	"github.com/gitopsd/gitopsd/internal/api/object"
 	"github.com/gitopsd/gitopsd/internal/api/settings"
 	"github.com/gitopsd/gitopsd/internal/api/syncoptions"
 	"github.com/gitopsd/gitopsd/internal/app/compare"
@@ -67,13 +68,17 @@ func (s *Subject) Prepare(c *cluster.Cluster, memory *Memory, rendering *render.
 	key := preparedKey{rendering.Digest, placement, rules.ID}
 	memory.mu.Lock()
 	defer memory.mu.Unlock()
+	var earlier *compare.Desired
 	for _, p := range memory.prepared {
 		if p.key == key {
 			p.used = true
 			return p.desired, nil
 		}
+		if p.key.placement == placement && p.key.rules == rules.ID {
+			earlier = p.desired
+		}
 	}
-	desired, err := compare.Prepare(rendering.Objects, placement, excludedIn(c, rules))
+	desired, err := compare.Prepare(rendering.Objects, placement, excludedIn(c, rules), earlier)
 	if errors.Is(err, compare.ErrNoNamespace) {
 		return nil, SpecError{err}
 	} else if err == nil {
@@ -121,6 +126,24 @@ func (s *Subject) Compare(
 		ControlNamespace: s.controlNamespace(), Main: options.Main, Search: search,
 		MigrationManager: s.App.Annotations[api.AnnotationMigrationManager], WaveDelay: s.waveDelay(),
 	})
+}
+
+// WarmUp connects, and starts to read the kinds that the status names, so that this need not wait for a rendering.
+func (s *Subject) WarmUp(ctx context.Context) error {
+	c, err := s.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	rules, err := compare.RulesFor(s.Settings)
+	if err != nil {
+		return err
+	}
+	excluded := excludedIn(c, rules)
+	refs, err := c.Catalog().Locate(s.App.Status.Resources, func(key object.Key) bool {
+		return !excluded(key.GroupKind()) && s.Permit(key) == nil
+	})
+	c.Expect(refs)
+	return err
 }
 
 // controlNamespace returns gitopsd's own namespace if the destination is its own cluster, and otherwise "".

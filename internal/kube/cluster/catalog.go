@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 
+	"github.com/gitopsd/gitopsd/internal/api"
+	"github.com/gitopsd/gitopsd/internal/api/object"
 	"github.com/gitopsd/gitopsd/internal/kube"
 )
 
@@ -47,6 +49,26 @@ func (c *Catalog) Check(group string) error {
 		return fmt.Errorf("the API group %s does not answer; look at its APIService", group)
 	}
 	return nil
+}
+
+// Locate returns where those of a status's objects are served that are chosen. It leaves out the kinds that are gone.
+func (c *Catalog) Locate(resources []api.ResourceStatus, chosen func(object.Key) bool) (refs []Ref, _ error) {
+	for _, known := range resources {
+		key := known.Key()
+		if !chosen(key) {
+			continue
+		}
+		res, served := c.Find(key.GroupKind(), known.Version)
+		if !served {
+			res, served = c.Find(key.GroupKind(), "")
+		}
+		if served {
+			refs = append(refs, Ref{Resource: res, Key: key})
+		} else if err := c.Check(key.Group); err != nil {
+			return nil, err
+		}
+	}
+	return refs, nil
 }
 
 // Resources returns every kind in its preferred version, but for those of the groups that do not answer.

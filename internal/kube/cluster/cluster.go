@@ -56,8 +56,8 @@ type Cluster struct {
 	owned     map[string]map[*Object]struct{}
 	inputs    map[object.Key]*inputWatch
 	operated  *operated
-	// pods holds the watches of pods by namespace and selector, and podWatchesOf one for each workload of an Application.
-	pods         map[string]map[string]*podWatch
+	// pods holds the watches of pods by namespace, and podWatchesOf one for each workload of an Application.
+	pods         map[string][]*podWatch
 	podWatchesOf map[string][]*podWatch
 	// impersonating holds a client for each service account that syncs act as.
 	impersonating map[string]*kube.Client
@@ -75,7 +75,7 @@ func connect(
 		tried: make(chan struct{}), definitionsChanged: make(chan struct{}, 1),
 		watches: map[scope]*watch{}, follows: map[string][]object.Key{}, followers: map[object.Key][]string{},
 		owned: map[string]map[*Object]struct{}{},
-		pods:  map[string]map[string]*podWatch{}, podWatchesOf: map[string][]*podWatch{},
+		pods:  map[string][]*podWatch{}, podWatchesOf: map[string][]*podWatch{},
 		impersonating: map[string]*kube.Client{}, listings: map[string]*namespaceListing{},
 		awaitingDiscovery: map[string]bool{}, inputs: map[object.Key]*inputWatch{},
 	}

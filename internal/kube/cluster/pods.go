@@ -1,12 +1,12 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/gitopsd/gitopsd/internal/api/object"
 	"github.com/gitopsd/gitopsd/internal/kube"
@@ -19,14 +19,16 @@ type Workload struct {
 	Pods labels.Selector
 }
 
-// mostPodWatches is how many workloads of a namespace get a watch of their own. Beyond that, one watch of all its pods costs less.
+// mostPodWatches is how many watches with a selector a namespace gets. Beyond that, one watch of all its pods costs less.
 const mostPodWatches = 8
 
-// podWatch holds the troubled pods of one workload, or with no selector of a namespace. Cluster.mu guards it.
+// podWatch holds the troubled pods of some workloads, or of a whole namespace. Cluster.mu guards it.
 type podWatch struct {
-	cluster             *Cluster
-	namespace, selector string
-	stop                context.CancelFunc
+	cluster   *Cluster
+	namespace string
+	// selectors are those of the workloads that it was started for. It is empty for the whole namespace.
+	selectors []string
+	stop      context.CancelFunc
 	// workloads holds each interested Application's workloads.
 	workloads map[string][]Workload
 	troubled  map[string]troubledPod
@@ -64,8 +66,8 @@ func (c *Cluster) followPods(app string, workloads []Workload) {
 	for _, w := range before {
 		delete(w.workloads, app)
 	}
-	for _, workload := range workloads {
-		w := c.podWatchFor(workload)
+	for i, workload := range workloads {
+		w := c.podWatchFor(workload, workloads[i+1:])
 		w.workloads[app] = append(w.workloads[app], workload)
 		c.podWatchesOf[app] = append(c.podWatchesOf[app], w)
 	}
@@ -74,32 +76,64 @@ func (c *Cluster) followPods(app string, workloads []Workload) {
 			continue
 		}
 		w.stop()
-		delete(c.pods[w.namespace], w.selector)
+		c.pods[w.namespace] = slices.DeleteFunc(c.pods[w.namespace], func(other *podWatch) bool { return other == w })
 		if len(c.pods[w.namespace]) == 0 {
 			delete(c.pods, w.namespace)
 		}
 	}
 }
 
-func (c *Cluster) podWatchFor(workload Workload) *podWatch {
+// podWatchFor returns the watch that covers a workload. A new one also covers those of the others
+// that select by the same labels, as the workloads of one chart mostly do.
+func (c *Cluster) podWatchFor(workload Workload, others []Workload) *podWatch {
 	namespace, selector := workload.Key.Namespace, workload.Pods.String()
-	if w := cmp.Or(c.pods[namespace][selector], c.pods[namespace][""]); w != nil {
-		return w
-	}
-	if len(c.pods[namespace]) >= mostPodWatches {
-		selector = ""
+	for _, w := range c.pods[namespace] {
+		if len(w.selectors) == 0 || slices.Contains(w.selectors, selector) {
+			return w
+		}
 	}
 	ctx, stop := context.WithCancel(c.ctx)
 	w := &podWatch{
-		cluster: c, namespace: namespace, selector: selector, stop: stop,
+		cluster: c, namespace: namespace, stop: stop,
 		workloads: map[string][]Workload{}, troubled: map[string]troubledPod{},
 	}
-	if c.pods[namespace] == nil {
-		c.pods[namespace] = map[string]*podWatch{}
+	options := kube.WatchOptions{Namespace: namespace}
+	if len(c.pods[namespace]) < mostPodWatches {
+		pods := workload.Pods
+		w.selectors = []string{selector}
+		for _, other := range others {
+			if both, found := eitherSelector(pods, other.Pods); found && other.Key.Namespace == namespace {
+				pods = both
+				w.selectors = append(w.selectors, other.Pods.String())
+			}
+		}
+		options.LabelSelector = pods.String()
 	}
-	c.pods[namespace][selector] = w
-	go c.Client.Watch(ctx, kube.Pods, kube.WatchOptions{Namespace: namespace, LabelSelector: selector}, w)
+	c.pods[namespace] = append(c.pods[namespace], w)
+	go c.Client.Watch(ctx, kube.Pods, options, w)
 	return w
+}
+
+// eitherSelector returns one that matches all that a or b does, if they ask for values of the same labels.
+func eitherSelector(a, b labels.Selector) (either labels.Selector, found bool) {
+	ofA, _ := a.Requirements()
+	ofB, _ := b.Requirements()
+	if len(ofA) != len(ofB) {
+		return nil, false
+	}
+	listsValues := func(r labels.Requirement) bool {
+		return r.Operator() == selection.Equals || r.Operator() == selection.In
+	}
+	either = labels.NewSelector()
+	for i, r := range ofA {
+		values := r.Values().Union(ofB[i].Values()).List()
+		merged, err := labels.NewRequirement(r.Key(), selection.In, values)
+		if err != nil || r.Key() != ofB[i].Key() || !listsValues(r) || !listsValues(ofB[i]) {
+			return nil, false
+		}
+		either = either.Add(*merged)
+	}
+	return either, true
 }
 
 func troubleOf(obj *kube.Object) troubledPod {

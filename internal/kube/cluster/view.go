@@ -67,6 +67,11 @@ func (c *Cluster) View(ctx context.Context, query Query) (map[object.Key]*Object
 	return view, nil
 }
 
+// Expect starts the watches that a View of these objects will need. It does not wait for them.
+func (c *Cluster) Expect(refs []Ref) {
+	_, _ = c.follow(Query{Known: refs}) // Only a wanted object can be an error.
+}
+
 func waitForAll(ctx context.Context, watches []*watch) error {
 	for _, w := range watches {
 		if err := w.wait(ctx); err != nil {

@@ -2,15 +2,19 @@ package store
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/gitopsd/gitopsd/internal/kube"
 )
 
 // overlay makes in `stored` the edits that turn `before` into `after`. Before
 // is stored as a Go type saw it, so it lacks unknown fields and explicit zero
 // values; both stay in the result as they were. Nil stands for an absent value.
-func overlay(stored, before, after json.RawMessage) (json.RawMessage, error) {
+func overlay(stored, before, after jsontext.Value) (jsontext.Value, error) {
 	switch {
 	case bytes.Equal(before, after):
 		return stored, nil
@@ -23,11 +27,11 @@ func overlay(stored, before, after json.RawMessage) (json.RawMessage, error) {
 	}
 }
 
-func overlayObject(stored, before, after json.RawMessage) (json.RawMessage, error) {
+func overlayObject(stored, before, after jsontext.Value) (jsontext.Value, error) {
 	if !starts(before, '{') {
-		before = json.RawMessage("{}")
+		before = jsontext.Value("{}")
 	}
-	result, old, edited, err := decodeThree[map[string]json.RawMessage](stored, before, after)
+	result, old, edited, err := decodeThree[map[string]jsontext.Value](stored, before, after)
 	if err != nil {
 		return nil, err
 	}
@@ -45,13 +49,13 @@ func overlayObject(stored, before, after json.RawMessage) (json.RawMessage, erro
 			result[key] = merged
 		}
 	}
-	return json.Marshal(result)
+	return json.Marshal(result, kube.JSONOptions, json.Deterministic(true))
 }
 
 // overlayList knows an item again by its content, wherever it moved. An item
 // with new content is taken for an edit of the one whose place it has.
-func overlayList(stored, before, after json.RawMessage) (json.RawMessage, error) {
-	originals, old, edited, err := decodeThree[[]json.RawMessage](stored, before, after)
+func overlayList(stored, before, after jsontext.Value) (jsontext.Value, error) {
+	originals, old, edited, err := decodeThree[[]jsontext.Value](stored, before, after)
 	if err != nil || len(originals) != len(old) {
 		return after, err
 	}
@@ -85,12 +89,13 @@ func overlayList(stored, before, after json.RawMessage) (json.RawMessage, error)
 			}
 		}
 	}
-	return json.Marshal(result)
+	return json.Marshal(result, kube.JSONOptions, json.Deterministic(true))
 }
 
-func decodeThree[T any](a, b, c json.RawMessage) (x, y, z T, err error) {
-	err = errors.Join(json.Unmarshal(a, &x), json.Unmarshal(b, &y), json.Unmarshal(c, &z))
+func decodeThree[T any](a, b, c jsontext.Value) (x, y, z T, err error) {
+	options := kube.JSONOptions
+	err = errors.Join(json.Unmarshal(a, &x, options), json.Unmarshal(b, &y, options), json.Unmarshal(c, &z, options))
 	return x, y, z, err
 }
 
-func starts(value json.RawMessage, first byte) bool { return len(value) > 0 && value[0] == first }
+func starts(value jsontext.Value, first byte) bool { return len(value) > 0 && value[0] == first }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -76,7 +77,7 @@ func (e *entry[T]) edited(change func(*T) error) ([]byte, error) {
 		return nil, err
 	}
 	value := new(T)
-	if err := json.Unmarshal(before, value); err != nil {
+	if err := jsonv2.Unmarshal(before, value, kube.JSONOptions); err != nil {
 		return nil, err
 	}
 	if err := change(value); err != nil {

@@ -59,12 +59,17 @@ func (l *Limiter) AcquireFor(ctx context.Context, limit int, longest time.Durati
 	if err := l.Acquire(ctx, limit); err != nil {
 		return nil, err
 	}
-	releaseOnce := sync.OnceFunc(l.Release)
-	timer := time.AfterFunc(longest, releaseOnce)
+	return within(longest, l.Release), nil
+}
+
+// within has end called once: by the function that it returns, or else after the longest time.
+func within(longest time.Duration, end func()) func() {
+	endOnce := sync.OnceFunc(end)
+	timer := time.AfterFunc(longest, endOnce)
 	return func() {
 		timer.Stop()
-		releaseOnce()
-	}, nil
+		endOnce()
+	}
 }
 
 // Release ends a turn.

@@ -18,6 +18,10 @@ const (
 	watchInterval  = 20 * time.Millisecond
 	// trimAfter is how long a child rests before it gives its free memory back.
 	trimAfter = 3 * time.Second
+	// Most of a small job's heap is the program's own tables, which each collection reads again.
+	// So it may grow further between collections than a large one.
+	smallJob                         = 64 << 20
+	smallJobPercent, largeJobPercent = 300, 100
 )
 
 // served holds the arguments for which the program has called ServeIfChild.
@@ -66,13 +70,18 @@ func ServeIfChild[Job, Result any](argument string, do func(job *Job, ask func(q
 func watch(parent int, memory int64) (stop func()) {
 	// The collector works harder near the cap, so that garbage does not count against a job.
 	debug.SetMemoryLimit(memory / 10 * 9)
+	debug.SetGCPercent(smallJobPercent)
 	done := make(chan struct{})
 	first := time.AfterFunc(watchInterval, func() {
 		samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 		for ticks := time.Tick(watchInterval); os.Getppid() == parent; {
 			metrics.Read(samples)
-			if float64(samples[0].Value.Uint64()-samples[1].Value.Uint64()) > float64(memory) {
+			held := samples[0].Value.Uint64() - samples[1].Value.Uint64()
+			if float64(held) > float64(memory) {
 				os.Exit(exitOutOfMemory)
+			}
+			if held > smallJob {
+				debug.SetGCPercent(largeJobPercent)
 			}
 			select {
 			case <-done:

@@ -17,6 +17,7 @@ const (
 	cachedCommit cacheKind = iota
 	cachedTree
 	cachedBlob
+	cachedSize
 	cachedModules
 	cachedChanges
 	cachedAncestry

@@ -114,11 +114,14 @@ func (t *Tree) Size(entry Entry) (size int64, err error) {
 	if err := entry.checkBlob(); err != nil {
 		return 0, err
 	}
-	err = entry.source.use(context.Background(), func(objects *packs.Store) (err error) {
-		size, err = objects.Size(entry.Hash)
-		return err
+	ctx := context.Background()
+	return remembered(ctx, entry.source, cacheKey{kind: cachedSize, hash: entry.Hash}, func() (int64, int, error) {
+		err := entry.source.use(ctx, func(objects *packs.Store) (err error) {
+			size, err = objects.Size(entry.Hash)
+			return err
+		})
+		return size, 0, err
 	})
-	return size, err
 }
 
 // ReadBlob returns a file's content or a link's target. The result is shared and must not be changed.

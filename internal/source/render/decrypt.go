@@ -94,6 +94,7 @@ func (s *session) markDecrypted(rendered *job.Output) error {
 		}
 		if marker.Mark(obj) {
 			rendered.Objects[i].JSON, _ = json.Marshal(obj.Object) // It was decoded from JSON.
+			rendered.Objects[i].Text = job.Digest{}
 		}
 	}
 	return nil

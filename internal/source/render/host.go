@@ -64,6 +64,20 @@ func (s *session) mounted(absolute string) (*reading, string, error) {
 	return s.mounts[mount], name, nil
 }
 
+// Decoded implements job.Host. The output is that of the same source of the same Application, so it tells of no other.
+func (s *session) Decoded() map[job.Digest][]byte {
+	if s.earlier == nil || s.request.Hard {
+		return nil
+	}
+	decoded := make(map[job.Digest][]byte, len(s.earlier.objects))
+	for _, object := range s.earlier.objects {
+		if object.text != (job.Digest{}) {
+			decoded[object.text] = object.JSON
+		}
+	}
+	return decoded
+}
+
 // Mount implements job.Host.
 func (s *session) Mount(repoURL, revision string) (string, error) {
 	if len(s.mounts) > maxMounts {

@@ -170,7 +170,9 @@ func (r *Renderer) Render(ctx context.Context, request Request) (*Result, error)
 		out := r.recall(ctx, key, &request, versions)
 		metrics.LookedUp("render", out != nil)
 		if out == nil {
-			out = newSession(ctx, r, &request, result.options, versions, i).render()
+			s := newSession(ctx, r, &request, result.options, versions, i)
+			s.earlier = r.cache.get(key).newest
+			out = s.render()
 		}
 		switch {
 		case IsTransient(out.err):

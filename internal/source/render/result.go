@@ -8,6 +8,7 @@ import (
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/api/giturl"
 	"github.com/gitopsd/gitopsd/internal/platform/redact"
+	"github.com/gitopsd/gitopsd/internal/source/render/job"
 	"github.com/gitopsd/gitopsd/internal/source/render/shape"
 )
 
@@ -24,6 +25,8 @@ type Object struct {
 	Unstable map[string]string
 	// Shapes holds the shape of each of those that is text. A Secret's data is decoded first.
 	Shapes map[string]shape.Shape
+
+	text job.Digest
 }
 
 // Result is a rendering. It shares its content with others, and must not be changed.

@@ -30,6 +30,8 @@ type session struct {
 	options  *options
 	versions []version
 	position int
+	// earlier is the source's last output, or nil.
+	earlier *output
 	// readVariables says that the cluster's API versions may have gone into the job as text.
 	readVariables bool
 
@@ -107,6 +109,7 @@ func (s *session) render() *output {
 	for i, object := range rendered.Objects {
 		s.out.objects[i] = Object{
 			JSON: object.JSON, File: object.File, Source: s.position, Unstable: object.Unstable, Shapes: object.Shapes,
+			text: object.Text,
 		}
 		s.out.size += int64(len(object.JSON))
 		if object.Fixed == nil {

@@ -17,6 +17,10 @@ const (
 	// A run keeps its slot no longer than this, so that one which is stuck holds up the others only briefly.
 	backgroundSlotTime = 250 * time.Millisecond
 	normalSlotTime     = time.Second
+	// burst is the number of runs at work above which those that have done theirs yield.
+	burst = 4
+	// longestYield is how long a run lets others go first, so that constant work elsewhere cannot starve it.
+	longestYield = 2 * time.Second
 	// lowRatePerSecond is how often AddAtLowRate lets a key run.
 	lowRatePerSecond = 5
 	longestBackoff   = 2 * time.Minute
@@ -31,7 +35,7 @@ const (
 	Normal Priority = iota
 	// Urgent runs start at once.
 	Urgent
-	// Background runs share a narrow limit of their own, and so never delay the others.
+	// Background runs share a narrow limit of their own, and let the others go first.
 	Background
 )
 
@@ -50,6 +54,8 @@ type Run struct {
 	LowRate bool
 	// ReleaseSlot lets another run start before this one returns.
 	ReleaseSlot func()
+	// Yield is for after ReleaseSlot. It lets a burst of other runs go first, unless this one is Urgent.
+	Yield func()
 }
 
 // Config is what a Scheduler needs.
@@ -70,6 +76,8 @@ type Scheduler struct {
 	// over all their pages. Hence the limits.
 	backgroundLimit queue.Limiter
 	limitByGroup    queue.Limiters
+	// foreground counts the runs that are at work and not in the background, and those that may turn out to be.
+	foreground queue.Activity
 
 	mu   sync.Mutex
 	keys map[string]*keyState
@@ -201,18 +209,22 @@ func (s *Scheduler) with(key string, change func(*keyState)) {
 }
 
 func (s *Scheduler) run(ctx context.Context, key string) error {
-	release, admitted := s.acquireSlot(ctx, key)
+	priority, release, admitted := s.acquireSlot(ctx, key)
 	if !admitted {
 		return nil
 	}
 	defer release()
-	run := Run{Key: key, ReleaseSlot: release}
+	run := Run{Key: key, ReleaseSlot: release, Yield: func() {
+		if priority != Urgent {
+			s.foreground.Yield(ctx, burst, longestYield)
+		}
+	}}
 	s.with(key, func(k *keyState) { run.LowRate, k.lowRateTurn = k.lowRateTurn, false })
 	return s.config.Work(ctx, run)
 }
 
 // acquireSlot waits until the run may start. If it is not admitted, another run is queued.
-func (s *Scheduler) acquireSlot(ctx context.Context, key string) (release func(), admitted bool) {
+func (s *Scheduler) acquireSlot(ctx context.Context, key string) (_ Priority, release func(), admitted bool) {
 	// This comes before Classify reads anything, since a change after that must end the wait.
 	waiting, interrupt := context.WithCancel(ctx)
 	defer interrupt()
@@ -220,16 +232,24 @@ func (s *Scheduler) acquireSlot(ctx context.Context, key string) (release func()
 	s.with(key, func(k *keyState) { k.interrupt, prioritized = interrupt, k.prioritized })
 	defer s.with(key, func(k *keyState) { k.interrupt = nil })
 
+	classified := s.foreground.Begin(normalSlotTime)
+	defer classified()
 	class := s.config.Classify(ctx, key, prioritized)
-	limiter, limit, slotTime := &s.backgroundLimit, 2*runtime.GOMAXPROCS(0), backgroundSlotTime
 	switch class.Priority {
 	case Urgent:
-		return func() {}, true
-	case Normal:
-		limiter, limit, slotTime = s.limitByGroup.Of(class.Group), class.Limit, normalSlotTime
+		return Urgent, s.foreground.Begin(normalSlotTime), true
+	case Background:
+		classified()
+		release, err := s.backgroundLimit.AcquireFor(waiting, 2*runtime.GOMAXPROCS(0), backgroundSlotTime)
+		s.foreground.Yield(waiting, 0, longestYield)
+		return Background, release, err == nil
 	}
-	release, err := limiter.AcquireFor(waiting, limit, slotTime)
-	return release, err == nil
+	releaseSlot, err := s.limitByGroup.Of(class.Group).AcquireFor(waiting, class.Limit, normalSlotTime)
+	if err != nil {
+		return Normal, nil, false
+	}
+	end := s.foreground.Begin(normalSlotTime)
+	return Normal, func() { releaseSlot(); end() }, true
 }
 
 func (s *Scheduler) runLowRate(ctx context.Context) {

@@ -48,9 +48,9 @@ func (j *Job) Sandboxed() bool {
 	return size > manifest.InProcessSize || j.hasProgram()
 }
 
-// Render decodes each file in turn. It calls the host only for Jsonnet's imports and to decrypt.
+// Render decodes each file in turn.
 func (j *Job) Render(_ context.Context, host job.Host, limits manifest.Limits) (job.Output, error) {
-	out := job.Collector{Limits: limits}
+	out := job.Collector{Limits: limits, Decoded: host.Decoded()}
 	for _, file := range j.Files {
 		data := charset.ToUTF8(file.Data)
 		if bytes.Contains(data, []byte(skipMarker)) {

@@ -70,7 +70,7 @@ func (j *Job) RenderOnce(
 		}
 		j.Values[i].Data = plain
 	}
-	out := job.Collector{Limits: limits}
+	out := job.Collector{Limits: limits, Decoded: host.Decoded()}
 	loaded, err := loadForRelease(j, host, &out)
 	if err != nil {
 		return job.Output{}, err

@@ -11,7 +11,6 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/loader/archive"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/gitopsd/gitopsd/internal/api"
@@ -67,7 +66,7 @@ func load(source job.Chart, limits manifest.Limits) (*chart.Chart, error) {
 			}
 		}
 	}
-	loaded, err := loader.LoadFiles(files)
+	loaded, err := parseChart(files)
 	if err != nil {
 		return nil, loadError(source, limits, err)
 	}

@@ -2,6 +2,7 @@ package helm
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
@@ -46,26 +47,45 @@ func schemasOf[C chartTree[C]](c C, values map[string]any, schemaOf func(C) []by
 	return schemas
 }
 
-// check validates the values against all of the schema that does not depend on another file or URL.
+// compiledSchema is all of a schema that does not depend on another file or URL.
+type compiledSchema struct {
+	*jsonschema.Schema
+	// unread is the first of those that it refers to, or "".
+	unread string
+}
+
 func (s valuesSchema) check(out *job.Output) error {
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(s.text))
-	if err != nil {
-		return err
+	key := sha256.Sum256(s.text)
+	schema, found := compiledSchemas.Get(key)
+	if !found {
+		var err error
+		if schema, err = parseSchema(s.text); err != nil {
+			return err
+		}
+		compiledSchemas.Add(key, schema, len(s.text))
 	}
-	schema, err := compileSchema(document)
-	if unread, found := errors.AsType[*jsonschema.LoadURLError](err); found {
+	if schema.unread != "" {
 		out.Warnf("the schema of chart %s refers to %s, which is not read; the values are checked against the rest",
-			s.chart, redact.Text(unread.URL))
-		dropExternalReferences(document)
-		schema, err = compileSchema(document)
-	}
-	if err != nil {
-		return err
+			s.chart, redact.Text(schema.unread))
 	}
 	if invalid, found := errors.AsType[*jsonschema.ValidationError](schema.Validate(s.values)); found {
 		return errors.New(strings.Join(violations(invalid, s.values), "; "))
 	}
 	return nil
+}
+
+func parseSchema(text []byte) (schema compiledSchema, err error) {
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	if err != nil {
+		return schema, err
+	}
+	schema.Schema, err = compileSchema(document)
+	if unread, found := errors.AsType[*jsonschema.LoadURLError](err); found {
+		schema.unread = unread.URL
+		dropExternalReferences(document)
+		schema.Schema, err = compileSchema(document)
+	}
+	return schema, err
 }
 
 func compileSchema(document any) (*jsonschema.Schema, error) {

@@ -2,7 +2,11 @@
 // mostly run in another process: the source, the work, the questions it raises, and the outcome.
 package job
 
-import "github.com/gitopsd/gitopsd/internal/source/render/shape"
+import (
+	"crypto/sha256"
+
+	"github.com/gitopsd/gitopsd/internal/source/render/shape"
+)
 
 // Root is where an engine sees the source's own repository. The repositories of
 // remote bases stand beside it, each in a top-level folder of its own. The name
@@ -59,7 +63,12 @@ type Object struct {
 	Unstable map[string]string
 	// Shapes holds the shape of each of those that is text. A Secret's data is decoded first.
 	Shapes map[string]shape.Shape
+	// Text identifies the engine's output that JSON is the decoding of. Whoever changes JSON clears it.
+	Text Digest
 }
+
+// Digest identifies a piece of an engine's output. The zero value identifies none.
+type Digest [sha256.Size]byte
 
 // Output is the outcome of a job that succeeded.
 type Output struct {
@@ -91,4 +100,6 @@ type Host interface {
 	Download(url, setting string) ([]byte, error)
 	// Decrypt returns a file's plain text. The keys stay with the host.
 	Decrypt(file Encrypted) ([]byte, error)
+	// Decoded returns the objects of this source's last rendering, by their Text.
+	Decoded() map[Digest][]byte
 }

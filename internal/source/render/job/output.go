@@ -1,6 +1,7 @@
 package job
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -14,23 +15,45 @@ import (
 type Collector struct {
 	Output
 	Limits manifest.Limits
-	size   int64
+	// Decoded, which may be nil, is Host.Decoded. A commit changes few of a source's objects, and the others need no parsing.
+	Decoded map[Digest][]byte
+	size    int64
 }
 
 // Add decodes the objects in one piece of output.
 func (c *Collector) Add(file string, data []byte) error {
+	text := Digest(sha256.Sum256(data))
+	if object, known := c.Decoded[text]; known {
+		return c.Append(Object{JSON: object, File: file, Text: text})
+	}
+	return c.Decode(file, data, text)
+}
+
+// Decode is Add for output that Decoded lacks under this digest.
+func (c *Collector) Decode(file string, data []byte, text Digest) error {
 	objects, err := c.Limits.Objects(file, data)
 	if err != nil {
 		return err
 	}
-	for _, object := range objects {
-		c.size += int64(len(object))
-		if c.size > c.Limits.Size {
-			return fmt.Errorf("%s: the rendered manifests are larger than the limit of %d bytes (limits.render.size)",
-				file, c.Limits.Size)
-		}
-		c.Objects = append(c.Objects, Object{JSON: object, File: file})
+	if len(objects) > 1 {
+		text = Digest{}
 	}
+	for _, object := range objects {
+		if err := c.Append(Object{JSON: object, File: file, Text: text}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Append adds an object that has been decoded.
+func (c *Collector) Append(object Object) error {
+	c.size += int64(len(object.JSON))
+	if c.size > c.Limits.Size {
+		return fmt.Errorf("%s: the rendered manifests are larger than the limit of %d bytes (limits.render.size)",
+			object.File, c.Limits.Size)
+	}
+	c.Objects = append(c.Objects, object)
 	return nil
 }
 

@@ -60,6 +60,7 @@ type question struct {
 	Mount    *mount
 	Download *download
 	Decrypt  *Encrypted
+	Decoded  bool
 }
 
 type mount struct{ RepoURL, Revision string }
@@ -67,11 +68,12 @@ type mount struct{ RepoURL, Revision string }
 type download struct{ URL, Setting string }
 
 type answer struct {
-	Nodes []Node
-	Chart Chart
-	Dir   string
-	Data  []byte
-	Error string
+	Nodes   []Node
+	Chart   Chart
+	Dir     string
+	Data    []byte
+	Decoded map[Digest][]byte
+	Error   string
 }
 
 func (q *question) put(host Host) answer {
@@ -88,6 +90,8 @@ func (q *question) put(host Host) answer {
 		a.Data, err = host.Download(q.Download.URL, q.Download.Setting)
 	case q.Decrypt != nil:
 		a.Data, err = host.Decrypt(*q.Decrypt)
+	case q.Decoded:
+		a.Decoded = host.Decoded()
 	default:
 		a.Nodes, err = host.Open(q.Open...)
 	}
@@ -124,6 +128,8 @@ func (ask remoteHost) Decrypt(file Encrypted) ([]byte, error) {
 	a := ask(question{Decrypt: &file})
 	return a.Data, failure(a.Error)
 }
+
+func (ask remoteHost) Decoded() map[Digest][]byte { return ask(question{Decoded: true}).Decoded }
 
 func failure(message string) error {
 	if message == "" {

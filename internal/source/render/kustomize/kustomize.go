@@ -5,7 +5,6 @@ package kustomize
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"path"
 	"regexp"
@@ -51,6 +50,7 @@ func (*Job) Sandboxed() bool { return true }
 func (j *Job) Render(ctx context.Context, host job.Host, limits manifest.Limits) (job.Output, error) {
 	return helm.MarkUnstable(func(functions template.FuncMap) (job.Output, error) {
 		b := newBuild(j, host, limits)
+		b.out.Decoded = host.Decoded()
 		b.renderChart = func(chart *helm.Job) (job.Output, error) {
 			return chart.RenderOnce(ctx, host, limits, functions)
 		}
@@ -103,12 +103,8 @@ func (b *build) run() (job.Output, error) {
 		return job.Output{}, b.explain(err)
 	}
 	for _, object := range resources.Resources() {
-		data, err := object.MarshalJSON()
-		if err != nil {
-			return job.Output{}, fmt.Errorf("%s %s: %w", object.GetKind(), object.GetName(), b.explain(err))
-		}
-		if err := b.out.Add(job.Display(b.rootFile), data); err != nil {
-			return job.Output{}, fmt.Errorf("%w (in the built %s %s)", err, object.GetKind(), object.GetName())
+		if err := b.collect(object); err != nil {
+			return job.Output{}, err
 		}
 	}
 	return b.out.Output, nil

@@ -135,6 +135,7 @@ func (p *PostRender) restore(data []byte) (job.Object, error) {
 		return job.Object{JSON: data, File: api.AnnotationPostRender}, nil //nolint:nilerr // A patch replaced it whole.
 	}
 	result := p.Objects[position]
+	result.Text = job.Digest{}
 	original, err := object.Decode(result.JSON)
 	if err != nil {
 		return job.Object{}, err
