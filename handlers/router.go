@@ -17,6 +17,7 @@ import (
 	"github.com/gitopsd/gitopsd/internal/observe/notify"
 	"github.com/gitopsd/gitopsd/internal/observe/tracing"
 	"github.com/gitopsd/gitopsd/internal/server/review"
+	"github.com/gitopsd/gitopsd/internal/server/service"
 	"github.com/gitopsd/gitopsd/internal/source/git"
 	"github.com/gitopsd/gitopsd/reconcile"
 	"github.com/gitopsd/gitopsd/writeback"
@@ -33,6 +34,7 @@ type Stages struct {
 	Reviewer  *review.Reviewer
 	Traces    *tracing.Follower
 	Shadow    *takeover.Shadow
+	API       *service.Service
 }
 
 // Writer is a stage that writes, and so acts only on this replica's share of the work.
@@ -91,7 +93,7 @@ func Route(bus *events.Bus, objects *store.Store, argoCD *argocd.Detector, self 
 
 // routeEvents is the first channel: news of Git and registries, which travels on the bus.
 //
-//	Git webhook, poll, write-back → git.pushed → fetch → revision.changed → reconcile, generate, review
+//	Git webhook, poll, write-back → git.pushed → fetch → revision.changed → reconcile, generate, review, show
 //	pull request webhook → git.pushed → generate, review
 //	reconcile → app.compared, sync.started, sync.finished, health.changed → notify
 //	registry webhook, poll → image.pushed → scan → image.selected → commit → git.pushed
@@ -106,6 +108,7 @@ func routeEvents(bus *events.Bus, stages Stages) {
 	events.Subscribe(bus, "generate", stages.Sets.RevisionChanged)
 	events.Subscribe(bus, "write-back", stages.WriteBack.RevisionChanged)
 	events.Subscribe(bus, "review", stages.Reviewer.RevisionChanged)
+	events.Subscribe(bus, "show", stages.API.RevisionChanged)
 
 	events.Subscribe(bus, "scan", stages.Images.ImagePushed)
 	events.Subscribe(bus, "write-back", stages.WriteBack.ImageSelected)

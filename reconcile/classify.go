@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/gitopsd/gitopsd/internal/api"
-	"github.com/gitopsd/gitopsd/internal/app/decision"
+	"github.com/gitopsd/gitopsd/internal/app/resolve"
 	"github.com/gitopsd/gitopsd/internal/platform/fence"
 	"github.com/gitopsd/gitopsd/reconcile/internal/schedule"
 )
@@ -54,12 +54,6 @@ func (c *Controller) likelyIdle(ctx context.Context, s *appState, app *api.Appli
 	}
 	syncOwed := app.Status.Sync.Status != api.Synced && app.Spec.AutoSync() != nil
 	busy := app.Operation != nil || app.Status.OperationState.InProgress() || app.DeletionTimestamp != nil
-	idle := !syncOwed && !busy && describesSpec(app) && !subject.LikelyChanged(ctx)
+	idle := !syncOwed && !busy && resolve.DescribesSpec(app) && !subject.LikelyChanged(ctx)
 	return <-connected && idle
-}
-
-// describesSpec reports whether the status comes from a comparison with the present sources and destination.
-func describesSpec(app *api.Application) bool {
-	compared := app.Status.Sync.ComparedTo
-	return compared.Destination == app.Spec.Destination && decision.SameSources(compared.SourceSet, app.Spec.SourceSet())
 }

@@ -62,6 +62,8 @@ type Controller struct {
 	fetched *queue.Queue[string]
 	// revisionOnlyWrites holds the repositories in which to find the Applications that only have a new revision to show.
 	revisionOnlyWrites *queue.Queue[string]
+	// trims has one key, and runs when the caches are to be brought in line with this replica's share.
+	trims *queue.Queue[struct{}]
 	// syncs bounds the syncs that are writing, in all clusters together.
 	syncs queue.Limiter
 	// syncsByNamespace bounds those in each namespace of each cluster.
@@ -89,11 +91,12 @@ func New(ctx context.Context, config Config) *Controller {
 	c.scheduler = schedule.New(schedule.Config{Name: "applications", Classify: c.classify, Work: c.reconcile})
 	c.fetched = queue.New("repositories", c.triage)
 	c.revisionOnlyWrites = queue.New("moved-repositories", c.queueRevisionOnlyWrites)
+	c.trims = queue.New("trims", c.trim)
 	wake := func(instance string) { c.scheduler.Add(c.keyOf(instance)) }
 	c.inspector = &resolve.Inspector{
 		Store:    c.store,
 		Renderer: config.Renderer,
-		Clusters: cluster.NewSet(ctx, config.Local, c.store.Settings, wake),
+		Clusters: cluster.NewSet(ctx, config.Local, c.store.Settings, cluster.Applications{Wake: wake, Keeps: c.keeps}),
 	}
 	c.deletions = deletion.Planner{Inspector: c.inspector, Claims: claims.New(c.inspector)}
 	return c
@@ -115,6 +118,8 @@ func (c *Controller) Run(ctx context.Context) {
 	running.Go(func() { c.scheduler.Run(ctx) })
 	running.Go(func() { c.fetched.Run(ctx) })
 	running.Go(func() { c.revisionOnlyWrites.Run(ctx) })
+	c.trims.AddAfter(struct{}{}, trimInterval)
+	running.Go(func() { c.trims.Run(ctx) })
 	running.Wait()
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/api/object"
+	"github.com/gitopsd/gitopsd/internal/api/record"
 	"github.com/gitopsd/gitopsd/internal/app/claims"
 	"github.com/gitopsd/gitopsd/internal/app/compare"
 	"github.com/gitopsd/gitopsd/internal/app/decision"
@@ -184,6 +185,14 @@ func markedByAnother(c *compare.Comparison, res *compare.Resource) bool {
 func (obs *observation) target() decision.Version {
 	version, _ := obs.subject.Target() // An error would be the observation's failure.
 	return decision.Version{SourceSet: version.SourceSet, Revisions: obs.rendering.Revisions}
+}
+
+// summary is what the record keeps of the rendering.
+func (obs *observation) summary() *record.Rendering {
+	if obs.failure != nil {
+		return nil
+	}
+	return resolve.Summarize(obs.rendering, obs.comparison.Desired)
 }
 
 // isTarget reports whether the version is the one that was rendered and compared.

@@ -25,7 +25,7 @@ func (c *Controller) Observed(ctx context.Context, key string) bool {
 		c.scheduler.Prioritize(key)
 		return false
 	}
-	if !resolve.SameTarget(last.app, app) || !reflect.DeepEqual(last.app.Status.Sync, app.Status.Sync) {
+	if !last.describes(app) {
 		return false
 	}
 	if _, unchanged := last.rendering.Advance(); unchanged {
@@ -38,11 +38,15 @@ func (c *Controller) Observed(ctx context.Context, key string) bool {
 
 // observedElsewhere is Observed for another replica's Application, of which only the status is known.
 func (c *Controller) observedElsewhere(ctx context.Context, app *api.Application) bool {
-	if !describesSpec(app) {
+	if !resolve.DescribesSpec(app) {
 		return false
 	}
 	subject, err := c.inspector.Subject(app)
 	if err != nil {
+		return true
+	}
+	// With a footprint the guess errs only towards a change.
+	if footprint, _ := resolve.Recorded(app); footprint != nil && !subject.LikelyChanged(ctx) {
 		return true
 	}
 	revisions := app.Status.Sync.AllRevisions()
@@ -52,4 +56,35 @@ func (c *Controller) observedElsewhere(ctx context.Context, app *api.Application
 	}
 	described, err := subject.ConnectAndRender(ctx, resolve.Version{SourceSet: app.Spec.SourceSet(), Revisions: revisions})
 	return err == nil && described.Digest == newest.Digest
+}
+
+// NewestRevisions returns a function that tells the newest fetched revisions which an Application's status is true of,
+// however late the stored ones are. It neither renders nor waits, and serves one goroutine, briefly.
+func (c *Controller) NewestRevisions() func(*api.Application) []string {
+	survey := c.inspector.Renderer.Survey()
+	return func(app *api.Application) []string {
+		var last *published
+		if s := c.stateOf(app.Key()); s != nil {
+			last = s.lastPublished.Load()
+		}
+		var revisions []string
+		var unchanged bool
+		switch {
+		case app.Syncing() || app.Skipped():
+		case last != nil && last.describes(app):
+			revisions, unchanged = survey.Advance(last.rendering)
+		default:
+			footprint, _ := resolve.Recorded(app)
+			revisions, unchanged = survey.Follow(footprint)
+		}
+		if !unchanged {
+			return app.Status.Sync.AllRevisions()
+		}
+		return revisions
+	}
+}
+
+// describes reports whether the Application still has the target and the verdict that the run left it with.
+func (p *published) describes(app *api.Application) bool {
+	return p.app == app || resolve.SameTarget(p.app, app) && reflect.DeepEqual(p.app.Status.Sync, app.Status.Sync)
 }

@@ -1,12 +1,22 @@
 package reconcile
 
 import (
+	"context"
 	"slices"
+	"time"
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/api/giturl"
+	"github.com/gitopsd/gitopsd/internal/app/resolve"
 	"github.com/gitopsd/gitopsd/internal/kube/cluster"
 	"github.com/gitopsd/gitopsd/reconcile/internal/operation"
+)
+
+const (
+	// trimDelay outlasts a change of the shares, during which a replica owns nothing.
+	trimDelay = time.Second
+	// trimInterval is also how long the manifests of another replica's Application stay after someone has looked at it.
+	trimInterval = 5 * time.Minute
 )
 
 // Owns reports whether this replica reconciles the Application. They are divided
@@ -23,6 +33,19 @@ func (c *Controller) Rebalance() {
 	for _, s := range c.allStates() {
 		c.scheduler.RequeueNow(s.key)
 	}
+	c.trims.AddAfter(struct{}{}, trimDelay)
+}
+
+// keeps reports whether an Application's manifests and live objects stay in memory. A shadow compares them all.
+func (c *Controller) keeps(instance string) bool {
+	app := c.store.Apps.Get(c.keyOf(instance))
+	return app != nil && (c.config.Shadow() || c.Owns(app))
+}
+
+func (c *Controller) trim(ctx context.Context, key struct{}) error {
+	c.trims.AddAfter(key, trimInterval)
+	c.inspector.Renderer.Trim(trimInterval, c.keeps)
+	return c.inspector.Clusters.Trim(ctx)
 }
 
 // followPeer learns of new commits from the status of another replica's Application. A poll or
@@ -52,7 +75,7 @@ func (c *Controller) release(s *appState, app *api.Application) {
 	s.target.Store(nil)
 	s.lastPublished.Store(nil)
 	cache := &s.cache
-	cache.memory.Sweep()
+	cache.memory = resolve.Memory{}
 	cache.attempt, cache.hooks, cache.contested = nil, nil, nil
 	cache.cacheMayBeStale = true
 	// The record of a sync that has ended is still owed, unless another replica has synced since.

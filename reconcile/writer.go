@@ -86,6 +86,20 @@ func (w *writer) publish(ctx context.Context, r result) error {
 	conditions := conditionsOf(r, w.machine.Record.Holds)
 	fill := func(app *api.Application) { w.fill(app, r.observed, status, conditions, now) }
 
+	// These two describe the stored status, and so change only with it.
+	rec := &w.machine.Record
+	reconciledAt, rendering := rec.ReconciledAt, rec.Rendering
+	written := false
+	defer func() {
+		if !written {
+			rec.ReconciledAt, rec.Rendering = reconciledAt, rendering
+		}
+	}()
+	// That an earlier release recorded none is no reason to write.
+	if rendering != nil {
+		rec.Rendering = r.observed.summary()
+	}
+
 	refresh := w.found.Annotations[api.AnnotationRefresh] != ""
 	change := fullChange
 	if !refresh {
@@ -98,8 +112,7 @@ func (w *writer) publish(ctx context.Context, r result) error {
 		w.controller.scheduler.AddAt(w.state.key, w.state.cache.lastWrite.Add(messageInterval))
 	case change != noChange:
 		w.state.cache.lastWrite = time.Now()
-		earlier := w.machine.Record.ReconciledAt
-		w.machine.Record.ReconciledAt = now.UTC()
+		rec.ReconciledAt, rec.Rendering = now.UTC(), r.observed.summary()
 		err := w.write(ctx, func(app *api.Application) {
 			fill(app)
 			app.Status.ReconciledAt = &now
@@ -109,9 +122,9 @@ func (w *writer) publish(ctx context.Context, r result) error {
 			}
 		})
 		if err != nil {
-			w.machine.Record.ReconciledAt = earlier
 			return err
 		}
+		written = true
 	}
 	w.operated = false
 	w.notePublished(r.observed)
@@ -194,13 +207,14 @@ func (w *writer) fill(app *api.Application, observed *observation, status api.Ap
 	app.Status = status
 	w.fillOperation(app)
 	app.Status.SetConditions(ownCondition, conditions, now)
+	rec.Sync = w.machine.Record
 	if cut := w.truncateStatus(app); cut != "" {
+		rec.Rendering = nil // It completes a list of objects that is whole.
 		app.Status.Conditions = status.Conditions
 		conditions = append(slices.Clip(conditions), api.Condition{Type: api.StatusCutWarning, Message: cut})
 		app.Status.SetConditions(ownCondition, conditions, now)
 	}
 
-	rec.Sync = w.machine.Record
 	// The timeline ends only along with another change of the status, so that it never causes a write of its own.
 	if status.Health.Status == api.Healthy && (!wasHealthy || w.operated) {
 		rec.Operation.Timeline = timeline.WithHealthy(app.Status.OperationState, rec.Operation.Timeline, time.Now())

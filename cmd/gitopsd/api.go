@@ -16,9 +16,9 @@ import (
 // assembleAPI adds the service layer.
 func (d *daemon) assembleAPI() {
 	d.auth = auth.New(d.store)
-	d.service = service.New(service.Config{
+	d.API = service.New(service.Config{
 		Inspector: d.Apps.Inspector(), Deletions: d.Apps.Deletions(),
-		Reviewer: d.Reviewer,
+		Reviewer: d.Reviewer, NewestRevisions: d.Apps.NewestRevisions,
 		Pushed: func(repository string) {
 			d.bus.Publish(&events.GitPushed{Repository: repository, Via: "wait", Verified: true})
 		},
@@ -31,7 +31,7 @@ func (d *daemon) assembleAPI() {
 
 // withAPI puts the API in front of the other routes. All of them answer both with and without server.rootpath.
 func (d *daemon) withAPI(others http.Handler) http.Handler {
-	all := server.Handler(d.service, d.auth, others)
+	all := server.Handler(d.API, d.auth, others)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		root := "/" + strings.Trim(d.store.Settings.Current().Param("server.rootpath"), "/")
 		switch {

@@ -28,7 +28,6 @@ import (
 	"github.com/gitopsd/gitopsd/internal/server/auth"
 	"github.com/gitopsd/gitopsd/internal/server/deliveries"
 	"github.com/gitopsd/gitopsd/internal/server/review"
-	"github.com/gitopsd/gitopsd/internal/server/service"
 	"github.com/gitopsd/gitopsd/internal/server/ui"
 	"github.com/gitopsd/gitopsd/internal/source/artifact"
 	"github.com/gitopsd/gitopsd/internal/source/git"
@@ -46,7 +45,6 @@ type daemon struct {
 	recorder *eventrecorder.Recorder
 	renderer *render.Renderer
 	auth     *auth.Authenticator
-	service  *service.Service
 	argoCD   *argocd.Detector
 
 	besideArgoCD bool
@@ -70,8 +68,8 @@ func serve(ctx context.Context, o serveOptions) error {
 	if err != nil {
 		return err
 	}
-	handlers.Route(d.bus, d.store, d.argoCD, d.replica, d.Stages)
 	d.assembleAPI()
+	handlers.Route(d.bus, d.store, d.argoCD, d.replica, d.Stages)
 	d.auth.UseOwnDex(o.dexServer)
 	d.createDefaults(ctx)
 
@@ -182,7 +180,7 @@ func (d *daemon) routes() http.Handler {
 	mux.Handle("/api/webhook", handlers.GitWebhook(d.bus, d.store, &d.deliveries))
 	mux.Handle("/webhook", handlers.RegistryWebhook(d.bus, d.store.Settings, d.Images.Followers, &d.deliveries))
 	mux.Handle("/", ui.New(ui.Config{
-		Service: d.service, Auth: d.auth, Settings: d.store.Settings, Namespace: d.store.Namespace,
+		Service: d.API, Auth: d.auth, Settings: d.store.Settings, Namespace: d.store.Namespace,
 	}))
 	return mux
 }

@@ -36,6 +36,8 @@ type Record struct {
 type Sync struct {
 	// ReconciledAt repeats the status's. If the two differ, another controller has written the status since.
 	ReconciledAt time.Time `json:"reconciledAt,omitzero"`
+	// Rendering sums up the manifests that the status describes. It is nil if they cannot be summed up.
+	Rendering *Rendering `json:"rendering,omitempty"`
 	// Holds are what waits, and why. Each is shown as a condition.
 	Holds []Hold `json:"holds,omitempty"`
 	// DeferredPrunes are those that a sync asked for and a guard held. Each is made once no guard holds it.
@@ -52,6 +54,14 @@ type Sync struct {
 	Operation Operation `json:"operation,omitzero"`
 	// DeletionHooks is set once a PreDelete or PostDelete hook has failed.
 	DeletionHooks DeletionHooks `json:"deletionHooks,omitzero"`
+}
+
+// Rendering is what a process that has not rendered an Application needs to know of its manifests, beyond status.resources.
+type Rendering struct {
+	// Reads holds, for each source, the paths outside of which no commit changes the manifests.
+	Reads [][]string `json:"reads"`
+	// Uses are the objects that the manifests name and do not have.
+	Uses []object.Key `json:"uses,omitempty"`
 }
 
 // MostKeys bounds each list of objects, since all annotations together may take only 256 kB.

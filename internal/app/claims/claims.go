@@ -56,6 +56,8 @@ type entry struct {
 	groups []groupKey
 	// rendering is what the claims come from, and is nil if they come from the status.
 	rendering *render.Result
+	// footprint, if set, tells for which commits the claims from the status hold.
+	footprint *render.Footprint
 	// began is when that rendering was asked for.
 	began time.Time
 }
@@ -79,13 +81,18 @@ func New(inspector *resolve.Inspector) *Index {
 	}
 }
 
-// Track takes an Application's claims from its status, until they are rendered.
+// Track takes an Application's claims from its status and record, until they are rendered.
 func (x *Index) Track(app *api.Application) { x.Update(app, Manifests{Began: time.Now()}) }
 
 // Update takes an Application's claims from its manifests, unless newer ones are known.
 func (x *Index) Update(app *api.Application, m Manifests) {
 	server := cluster.ServerOf(x.inspector.Store.Settings.Current(), app)
-	claims := claimsOf(app, server, m.Desired)
+	var footprint *render.Footprint
+	var uses []object.Key
+	if m.Desired == nil {
+		footprint, uses = resolve.Recorded(app)
+	}
+	claims := claimsOf(app, server, m.Desired, uses...)
 
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -97,7 +104,7 @@ func (x *Index) Update(app *api.Application, m Manifests) {
 		e = &entry{key: app.Key()}
 		x.entries[e.key] = e
 	}
-	e.server, e.rendering, e.began = server, m.Rendering, m.Began
+	e.server, e.rendering, e.footprint, e.began = server, m.Rendering, footprint, m.Began
 	x.setClaims(e, claims)
 	x.setGroups(e, groupsOf(app, server))
 }
@@ -166,8 +173,12 @@ func (x *Index) claimants(claim uint64) []string {
 	return keys
 }
 
-func claimsOf(app *api.Application, server string, desired *compare.Desired) []uint64 {
+// claimsOf goes by the manifests, or without them by the status and the recorded uses.
+func claimsOf(app *api.Application, server string, desired *compare.Desired, uses ...object.Key) []uint64 {
 	var claims []uint64
+	for _, used := range uses {
+		claims = append(claims, hash(server, used, Uses))
+	}
 	if syncoptions.Options(app.Spec.Policy().SyncOptions).On(syncoptions.CreateNamespace) {
 		namespace := object.Key{Kind: object.Namespace.Kind, Name: app.Spec.Destination.Namespace}
 		claims = append(claims, hash(server, namespace, Creates))

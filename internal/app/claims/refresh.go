@@ -25,8 +25,8 @@ type groupKey struct{ server, repository string }
 // group is guarded by Index.mu.
 type group struct {
 	members map[*entry]bool
-	// unrendered are the members whose claims come from their status.
-	unrendered map[*entry]bool
+	// unchecked are the members whose claims come from a status that has not been looked at.
+	unchecked map[*entry]bool
 	// checked holds the revisions at which all members have been looked at since the last fetch.
 	checked map[string]bool
 	// refreshing lets one caller do the work for all.
@@ -45,7 +45,7 @@ func (x *Index) setGroups(e *entry, keys []groupKey) {
 	for _, key := range e.groups {
 		if g := x.groups[key]; g != nil && !slices.Contains(keys, key) {
 			delete(g.members, e)
-			delete(g.unrendered, e)
+			delete(g.unchecked, e)
 			if len(g.members) == 0 {
 				delete(x.groups, key)
 			}
@@ -55,14 +55,14 @@ func (x *Index) setGroups(e *entry, keys []groupKey) {
 	for _, key := range keys {
 		g := x.groups[key]
 		if g == nil {
-			g = &group{members: map[*entry]bool{}, unrendered: map[*entry]bool{}, checked: map[string]bool{}}
+			g = &group{members: map[*entry]bool{}, unchecked: map[*entry]bool{}, checked: map[string]bool{}}
 			x.groups[key] = g
 		}
 		g.members[e] = true
 		if e.rendering == nil {
-			g.unrendered[e] = true
+			g.unchecked[e] = true
 		} else {
-			delete(g.unrendered, e)
+			delete(g.unchecked, e)
 		}
 	}
 }
@@ -103,7 +103,7 @@ func (x *Index) refresh(ctx context.Context, g *group, revisions string) error {
 	x.mu.Lock()
 	candidates := g.members
 	if g.checked[revisions] {
-		candidates = g.unrendered
+		candidates = g.unchecked
 	}
 	g.checked[revisions] = true
 	entries := slices.Collect(maps.Keys(candidates))
@@ -113,7 +113,7 @@ func (x *Index) refresh(ctx context.Context, g *group, revisions string) error {
 	renders.SetLimit(runtime.GOMAXPROCS(0))
 	survey := x.inspector.Renderer.Survey()
 	for _, e := range entries {
-		if !x.current(survey, e) {
+		if !x.current(survey, g, e) {
 			renders.Go(func() (err error) {
 				defer queue.Recover(&err)
 				x.render(ctx, e.key)
@@ -130,14 +130,21 @@ func (x *Index) refresh(ctx context.Context, g *group, revisions string) error {
 	return err
 }
 
-func (x *Index) current(survey *render.Survey, e *entry) bool {
+// current reports whether an entry's claims hold at the newest commits, as far as that is known without rendering.
+func (x *Index) current(survey *render.Survey, g *group, e *entry) bool {
 	x.mu.Lock()
-	rendering := e.rendering
+	rendering, footprint := e.rendering, e.footprint
 	x.mu.Unlock()
-	if rendering == nil {
-		return false
+	if rendering != nil {
+		_, unchanged := survey.Advance(rendering)
+		return unchanged
 	}
-	_, unchanged := survey.Advance(rendering)
+	_, unchanged := survey.Follow(footprint)
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if unchanged && e.footprint == footprint {
+		delete(g.unchecked, e)
+	}
 	return unchanged
 }
 

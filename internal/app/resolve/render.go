@@ -83,7 +83,8 @@ func (s *Subject) LikelyChanged(ctx context.Context) bool {
 		return true
 	}
 	request, err := s.request(version)
-	return err != nil || s.inspector.Renderer.LikelyChanged(ctx, request, s.App.Status.Sync.AllRevisions())
+	footprint, _ := Recorded(s.App)
+	return err != nil || s.inspector.Renderer.LikelyChanged(ctx, request, s.App.Status.Sync.AllRevisions(), footprint)
 }
 
 // RenderUpload is Render with a tar file in place of the repository.

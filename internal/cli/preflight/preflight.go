@@ -100,7 +100,7 @@ func (c *check) checkSwitch(ctx context.Context, apps []*api.Application) error 
 	renderer := render.New(config)
 	defer renderer.Close()
 	c.inspector = &resolve.Inspector{
-		Store: c.store, Renderer: renderer, Clusters: cluster.NewSet(ctx, c.Config, live, func(string) {}),
+		Store: c.store, Renderer: renderer, Clusters: cluster.NewSet(ctx, c.Config, live, cluster.Applications{}),
 	}
 
 	if c.Patches {

@@ -31,6 +31,7 @@ type Cluster struct {
 	config    *rest.Config
 	discovery *discovery.DiscoveryClient
 	wake      func(app string)
+	keeps     func(app string) bool
 	opened    time.Time
 
 	discovering sync.Mutex
@@ -64,14 +65,14 @@ type Cluster struct {
 }
 
 func connect(
-	ctx context.Context, def *Definition, local *rest.Config, marker tracking.Marker, wake func(string),
+	ctx context.Context, def *Definition, local *rest.Config, marker tracking.Marker, apps Applications,
 ) (*Cluster, error) {
 	config, err := def.restConfig(local)
 	if err != nil {
 		return nil, err
 	}
 	c := &Cluster{
-		Marker: marker, def: def, config: config, wake: wake, opened: time.Now(),
+		Marker: marker, def: def, config: config, wake: apps.Wake, keeps: apps.Keeps, opened: time.Now(),
 		tried: make(chan struct{}), definitionsChanged: make(chan struct{}, 1),
 		watches: map[scope]*watch{}, follows: map[string][]object.Key{}, followers: map[object.Key][]string{},
 		owned: map[string]map[*Object]struct{}{},

@@ -30,13 +30,19 @@ func TestMain(m *testing.M) {
 // fixture is a Set that reaches the test's control plane.
 type fixture struct {
 	*Set
-	t     *testing.T
-	woken sync.Map
+	t                *testing.T
+	woken, elsewhere sync.Map
 }
 
 func newFixture(t *testing.T, local *rest.Config, first *settings.Snapshot) *fixture {
 	f := &fixture{t: t}
-	f.Set = NewSet(t.Context(), local, settings.NewLive(first), func(app string) { f.woken.Store(app, true) })
+	f.Set = NewSet(t.Context(), local, settings.NewLive(first), Applications{
+		Wake: func(app string) { f.woken.Store(app, true) },
+		Keeps: func(app string) bool {
+			_, found := f.elsewhere.Load(app)
+			return !found
+		},
+	})
 	return f
 }
 

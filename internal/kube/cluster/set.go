@@ -25,7 +25,7 @@ type Set struct {
 	ctx      context.Context
 	local    *rest.Config
 	settings *settings.Live
-	wake     func(app string)
+	apps     Applications
 
 	mu sync.Mutex
 	// open is keyed by the name of the cluster's Secret.
@@ -34,12 +34,25 @@ type Set struct {
 	destinations map[string]string
 }
 
-// NewSet connects to nothing yet; connections last until the context ends.
-// Local reaches gitopsd's own cluster. Wake is called, and must not block, when
-// something has changed for an Application that has used a cluster.
-func NewSet(ctx context.Context, local *rest.Config, live *settings.Live, wake func(app string)) *Set {
+// Applications is how clusters reach those who use them. Neither function may block, and either may be nil.
+type Applications struct {
+	// Wake is called when something has changed for an Application that has used a cluster.
+	Wake func(app string)
+	// Keeps reports whether the content of the objects with an Application's mark is cached before it asks for them.
+	// By default it is. Call Set.Trim when the answers have changed.
+	Keeps func(app string) bool
+}
+
+// NewSet connects to nothing yet; connections last until the context ends. Local reaches gitopsd's own cluster.
+func NewSet(ctx context.Context, local *rest.Config, live *settings.Live, apps Applications) *Set {
+	if apps.Wake == nil {
+		apps.Wake = func(string) {}
+	}
+	if apps.Keeps == nil {
+		apps.Keeps = func(string) bool { return true }
+	}
 	s := &Set{
-		ctx: ctx, local: local, settings: live, wake: wake,
+		ctx: ctx, local: local, settings: live, apps: apps,
 		open: map[string]*Cluster{}, destinations: map[string]string{},
 	}
 	live.OnChange(func(_, after *settings.Snapshot) { s.closeOutdated(after) })
@@ -73,7 +86,7 @@ func (s *Set) join(def *Definition, app string) (*Cluster, error) {
 	c := s.open[def.Secret]
 	if c == nil || !c.serves(current, marker) {
 		s.close(def.Secret)
-		c, err = connect(s.ctx, current, s.local, marker, s.wake)
+		c, err = connect(s.ctx, current, s.local, marker, s.apps)
 		if err != nil {
 			return nil, err
 		}

@@ -27,7 +27,7 @@ type Object struct {
 	// Dependent is set when another object owns it, and so Kubernetes deletes it.
 	Dependent bool
 	Deleting  bool
-	// JSON is always set in a View. The cache leaves it out where no Application cares.
+	// JSON is always set in a View. The cache leaves it out where no Application of this process cares.
 	JSON []byte
 }
 
@@ -159,21 +159,6 @@ func nameOf(key object.Key) types.NamespacedName {
 	return types.NamespacedName{Namespace: key.Namespace, Name: key.Name}
 }
 
-// trim drops the content of an object that no Application has marked or wants.
-func (w *watch) trim(obj *kube.Object) {
-	w.lastHeard.Store(time.Now().UnixNano())
-	c := w.cluster
-	key := w.keyOf(obj)
-	if w.res == autoscalers || c.Marker.Owner(key, obj.Labels, obj.Annotations) != "" {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if len(c.followers[key]) == 0 {
-		obj.JSON, obj.Labels, obj.Annotations = nil, nil, nil
-	}
-}
-
 func (w *watch) convert(obj *kube.Object) *Object {
 	key := w.keyOf(obj)
 	return &Object{
@@ -185,6 +170,19 @@ func (w *watch) convert(obj *kube.Object) *Object {
 
 // set stores an object, or with nil removes one, and wakes whoever cares.
 func (w *watch) set(name types.NamespacedName, next *Object) {
+	old := w.objects[name]
+	w.store(name, next)
+	if w.res == autoscalers {
+		w.noteAutoscaler(name, next)
+	}
+	for _, obj := range []*Object{old, next} {
+		if obj != nil {
+			w.cluster.wakeFor(obj.Key, obj.Owner)
+		}
+	}
+}
+
+func (w *watch) store(name types.NamespacedName, next *Object) {
 	c := w.cluster
 	old := w.objects[name]
 	if old != nil {
@@ -201,14 +199,6 @@ func (w *watch) set(name types.NamespacedName, next *Object) {
 				c.owned[next.Owner] = map[*Object]struct{}{}
 			}
 			c.owned[next.Owner][next] = struct{}{}
-		}
-	}
-	if w.res == autoscalers {
-		w.noteAutoscaler(name, next)
-	}
-	for _, obj := range []*Object{old, next} {
-		if obj != nil {
-			c.wakeFor(obj.Key, obj.Owner)
 		}
 	}
 }

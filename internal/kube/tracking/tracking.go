@@ -89,6 +89,23 @@ func (m Marker) Owner(key object.Key, labels, annotations map[string]string) str
 	return app
 }
 
+// Marks returns only those of the labels and annotations that Owner reads.
+func (m Marker) Marks(labels, annotations map[string]string) (_, _ map[string]string) {
+	return only(labels, m.label), only(annotations, api.AnnotationTrackingID, api.AnnotationInstallationID)
+}
+
+func only(pairs map[string]string, keys ...string) (kept map[string]string) {
+	for _, key := range keys {
+		if value, found := pairs[key]; found {
+			if kept == nil {
+				kept = map[string]string{}
+			}
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
 func identity(key object.Key, namespace string) string {
 	return key.Group + "/" + key.Kind + ":" + namespace + "/" + key.Name
 }

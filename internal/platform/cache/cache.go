@@ -63,3 +63,14 @@ func (c *Sized[K, V]) Remove(key K) {
 	defer c.mu.Unlock()
 	c.entries.Remove(key)
 }
+
+// RemoveFunc forgets the values that match. The function must not use the cache.
+func (c *Sized[K, V]) RemoveFunc(match func(V) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range c.entries.Keys() {
+		if kept, _ := c.entries.Peek(key); match(kept.value) {
+			c.entries.Remove(key)
+		}
+	}
+}

@@ -37,6 +37,7 @@ func ServeIfChild[Job, Result any](argument string, do func(job *Job, ask func(q
 	}
 	// A job is sequential, and spare threads would only spin.
 	runtime.GOMAXPROCS(1)
+	runtime.MemProfileRate = 0 // Nobody can ask a child for a profile.
 	in, out := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
 	os.Stdout = os.Stderr // A library that prints must not write into the protocol.
 	exitIfGone := func(err error) {

@@ -44,11 +44,12 @@ func (s Apps) List(ctx context.Context, q rpc.AppQuery) (rpc.List[*api.Applicati
 	list := listOf(slices.DeleteFunc(s.store.Apps.List(), func(app *api.Application) bool {
 		return !visible(rights, app)
 	}))
+	atNewest := s.atNewest()
 	for i, app := range list.Items {
 		if list.Metadata.ResourceVersion == "" || kube.Newer(app.ResourceVersion, list.Metadata.ResourceVersion) {
 			list.Metadata.ResourceVersion = app.ResourceVersion
 		}
-		list.Items[i] = wait.Presented(app)
+		list.Items[i] = wait.Presented(atNewest(app))
 	}
 	return list, nil
 }
@@ -60,7 +61,7 @@ func (s Apps) Watch(ctx context.Context, q rpc.AppQuery, send func(AppEvent) err
 		return err
 	}
 	w := watch[api.Application]{
-		visible: visible,
+		visible: visible, show: s.atNewest, same: sameAsShown,
 		send: func(eventType string, app *api.Application) error {
 			return send(AppEvent{eventType, wait.Presented(app)})
 		},
@@ -160,7 +161,8 @@ func (s *Service) refresh(ctx context.Context, app *api.Application, hard bool) 
 	return refreshEnded()
 }
 
-// app returns an Application on which the caller may take the action. Every method that names one starts here.
+// app returns, at its newest revisions, an Application on which the caller may take the action.
+// Every method that names one starts here.
 func (s *Service) app(ctx context.Context, ref rpc.AppRef, action string) (*api.Application, error) {
 	rights, err := s.rights(ctx)
 	if err != nil {
@@ -181,7 +183,8 @@ func (s *Service) app(ctx context.Context, ref rpc.AppRef, action string) (*api.
 	}
 	switch {
 	case allowed(app, action):
-		return app, nil
+		s.mirror(ctx, app)
+		return s.atNewest()(app), nil
 	case allowed(app, rbac.Get):
 		return nil, denied(rbac.Applications, action, s.appObject(app))
 	case ref.Project != "" &&

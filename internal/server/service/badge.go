@@ -27,7 +27,7 @@ func (s Reports) Badge(namespace, name string, projects []string) Badge {
 		if app == nil {
 			return unknown
 		}
-		status := wait.Presented(app).Status
+		status := wait.Presented(s.atNewest()(app)).Status
 		return Badge{
 			Health: cmp.Or(status.Health.Status, unknown.Health), Sync: cmp.Or(status.Sync.Status, unknown.Sync),
 			Revision: cmp.Or(status.Sync.AllRevisions()...),

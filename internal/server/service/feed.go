@@ -40,24 +40,41 @@ func meta[T any](obj *T) metav1.Object { return any(obj).(metav1.Object) }
 
 func newFeed[T any](collection *store.Collection[T]) *feed[T] {
 	f := &feed[T]{Collection: collection, watchers: map[*watcher]struct{}{}}
-	collection.OnChange(func(before, after *T) {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if len(f.watchers) == 0 {
-			return
-		}
-		key := keyOf(meta(cmp.Or(after, before)))
-		for w := range f.watchers {
-			if w.only == "" || w.only == key {
-				w.changed[key] = struct{}{}
-				select {
-				case w.wake <- struct{}{}:
-				default:
-				}
+	collection.OnChange(func(before, after *T) { f.tell(cmp.Or(after, before)) })
+	return f
+}
+
+func (f *feed[T]) tell(changed *T) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.watchers) == 0 {
+		return
+	}
+	key := keyOf(meta(changed))
+	for w := range f.watchers {
+		if w.only == "" || w.only == key {
+			w.changed[key] = struct{}{}
+			select {
+			case w.wake <- struct{}{}:
+			default:
 			}
 		}
-	})
-	return f
+	}
+}
+
+// touch tells of the objects that match as if they had changed, because they are shown in another way now.
+func (f *feed[T]) touch(match func(*T) bool) {
+	f.mu.Lock()
+	watched := len(f.watchers) > 0
+	f.mu.Unlock()
+	if !watched {
+		return
+	}
+	for _, obj := range f.List() {
+		if match(obj) {
+			f.tell(obj)
+		}
+	}
 }
 
 // follow calls look with the keys that there are, and then with those that changed, until it is done or fails.
@@ -106,6 +123,10 @@ type watch[T any] struct {
 	// visible is asked for every version, with the rights of that moment.
 	visible func(*rbac.Rights, *T) bool
 	send    func(eventType string, obj *T) error
+	// show and same may be nil. Show returns a function that turns a stored object, or nil, into
+	// what is sent. Same reports whether two such are alike.
+	show func() func(*T) *T
+	same func(a, b *T) bool
 }
 
 // stream sends an object's versions while it is visible, and then the last of those as deleted.
@@ -113,16 +134,20 @@ func (f *feed[T]) stream(ctx context.Context, s *Service, w watch[T]) error {
 	shown, first := map[string]*T{}, true
 	return f.follow(ctx, w.only, func(keys []string) (bool, error) {
 		rights, err := s.rights(ctx)
+		show := func(obj *T) *T { return obj }
+		if w.show != nil {
+			show = w.show()
+		}
 		for _, key := range keys {
 			if err != nil {
 				break
 			}
-			before, now := shown[key], f.Get(key)
+			before, now := shown[key], show(f.Get(key))
 			switch visible := now != nil && w.visible(rights, now); {
 			case !visible && before != nil:
 				delete(shown, key)
 				err = w.send(Deleted, before)
-			case !visible || now == before:
+			case !visible || now == before || w.same != nil && w.same(before, now):
 			case before != nil:
 				shown[key] = now
 				err = w.send(Modified, now)

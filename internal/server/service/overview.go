@@ -28,7 +28,7 @@ func (s Apps) Find(ctx context.Context, q appindex.Query) (appindex.Result, erro
 		return appindex.Result{}, err
 	}
 	identity, _ := auth.FromContext(ctx)
-	return s.index.Find(appindex.Viewer{
+	result := s.index.Find(appindex.Viewer{
 		ID: fmt.Sprintf("%q %q %q", identity.Issuer, identity.Subject, identity.Groups), Policy: policy,
 		Sees: func(app *api.Application) bool { return rights.Allows(rbac.Applications, rbac.Get, s.appObject(app)) },
 		ClusterNames: func() map[string]string {
@@ -38,7 +38,12 @@ func (s Apps) Find(ctx context.Context, q appindex.Query) (appindex.Result, erro
 			}
 			return names
 		},
-	}, q), nil
+	}, q)
+	atNewest := s.atNewest()
+	for i, entry := range result.Entries {
+		result.Entries[i].App = atNewest(entry.App)
+	}
+	return result, nil
 }
 
 // OnAppChange calls changed at once, and then after each change to the Application with this

@@ -57,6 +57,8 @@ type Config struct {
 	Stage      func(*api.Application) release.Stage
 	Deliveries *deliveries.Log
 	Reviewer   *review.Reviewer
+	// NewestRevisions returns a function that tells the newest revisions which an Application's status is true of.
+	NewestRevisions func() func(*api.Application) []string
 	// Pushed has every replica fetch a repository, given in its normal form.
 	Pushed func(repository string)
 	// Version is that of gitopsd.

@@ -79,7 +79,7 @@ func (s Apps) wait(
 		if err != nil {
 			return true, err
 		}
-		event := rpc.WaitEvent{Application: s.store.Apps.Get(start.Key())}
+		event := rpc.WaitEvent{Application: s.atNewest()(s.store.Apps.Get(start.Key()))}
 		switch app := event.Application; {
 		case app == nil || app.UID != start.UID:
 			event = rpc.WaitEvent{Verdict: wait.Judge(r.Goal, start, nil)}
@@ -98,7 +98,7 @@ func (s Apps) wait(
 		if r.Recursive && event.State == rpc.Reached {
 			event.Verdict = family.judge(ctx, rights, event.Application)
 		}
-		if event == last {
+		if event.Verdict == last.Verdict && sameAsShown(event.Application, last.Application) {
 			return false, nil
 		}
 		last = event

@@ -82,6 +82,14 @@ func (s *Store) Repo(url, project string) (*Repo, error) {
 	return repo, nil
 }
 
+// Mirrors reports whether some project has a handle for the URL's repository.
+func (s *Store) Mirrors(url string) bool {
+	name := giturl.Normalize(url)
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.repositories[name] != nil
+}
+
 // Hint says that a repository may have changed, and never blocks. A verified hint that names
 // a new commit is fetched at once; all others share a small allowance, and are put off, never dropped.
 func (s *Store) Hint(repository string, commits []string, verified bool, cause string) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/platform/cache"
@@ -44,6 +45,9 @@ func cacheKeys(request *Request, options *options) []cacheKey {
 // remembered is what is kept for one source. A sync or an approval keeps asking
 // for one revision while the target moves on, so the two must not push each other out.
 type remembered struct {
+	// app is the instance name, and used is when it last asked for a rendering.
+	app  string
+	used time.Time
 	// newest is the last output for the target revision, and named that for a revision given by name.
 	newest, named *output
 	// drafts are the last outputs for a Draft, the latest first.
@@ -79,10 +83,11 @@ func (c *outputCache) get(key cacheKey) remembered {
 	return entry
 }
 
-func (c *outputCache) put(key cacheKey, out *output, named bool) {
+func (c *outputCache) put(key cacheKey, app string, out *output, named bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	entry := c.get(key)
+	entry.app, entry.used = app, time.Now()
 	// Once a draft has become the target, those that led up to it are of no more use.
 	if i := slices.Index(entry.drafts, out); i >= 0 && !named {
 		entry.drafts = slices.Clone(entry.drafts[:i])
@@ -95,13 +100,19 @@ func (c *outputCache) put(key cacheKey, out *output, named bool) {
 	c.entries.Add(key, entry, int(entry.size()))
 }
 
-func (c *outputCache) putDraft(key cacheKey, out *output) {
+func (c *outputCache) putDraft(key cacheKey, app string, out *output) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	entry := c.get(key)
+	entry.app, entry.used = app, time.Now()
 	if out == entry.newest || slices.Contains(entry.drafts, out) {
 		return
 	}
 	entry.drafts = append([]*output{out}, entry.drafts[:min(len(entry.drafts), keptDrafts-1)]...)
 	c.entries.Add(key, entry, int(entry.size()))
+}
+
+// Trim forgets the outputs that have not been asked for in this time, unless their Application, by instance name, is kept.
+func (r *Renderer) Trim(idle time.Duration, keep func(app string) bool) {
+	r.cache.entries.RemoveFunc(func(entry remembered) bool { return time.Since(entry.used) > idle && !keep(entry.app) })
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/gitopsd/gitopsd/internal/api"
 )
 
-// LikelyChanged guesses, without rendering, whether the sources have changed since these revisions. It looks
-// only at the folders and value files that they name, so it may decide the order of work but never skip any.
-func (r *Renderer) LikelyChanged(ctx context.Context, request Request, since []string) bool {
+// LikelyChanged guesses, without rendering, whether the sources have changed since these revisions. Without
+// their Footprint it looks only at the paths that they name, so it may decide the order of work but never skip any.
+func (r *Renderer) LikelyChanged(ctx context.Context, request Request, since []string, footprint *Footprint) bool {
 	if len(since) != len(request.Sources) {
 		return true
 	}
@@ -29,7 +29,11 @@ func (r *Renderer) LikelyChanged(ctx context.Context, request Request, since []s
 			return true
 		}
 		changes, err := repository.changes(since[i], now.revision)
-		if err != nil || slices.ContainsFunc(namedPaths(request.Sources, i), changes.Has) {
+		paths := namedPaths(request.Sources, i)
+		if footprint != nil {
+			paths = footprint.reads[i]
+		}
+		if err != nil || slices.ContainsFunc(paths, changes.Has) {
 			return true
 		}
 	}

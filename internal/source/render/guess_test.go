@@ -25,7 +25,7 @@ func TestTheGuessLooksAtTheNamedFoldersAndValueFiles(t *testing.T) {
 		{[]string{"{path: same, helm: {valueFiles: [$v/same/a.yaml]}}", "ref: v"}, false},
 		{[]string{"{path: same, helm: {valueFiles: [$v/edited/a.yaml]}}", "ref: v"}, true},
 	} {
-		if got := w.LikelyChanged(t.Context(), w.request(c.sources...), slices.Repeat([]string{before}, len(c.sources))); got != c.want {
+		if got := w.LikelyChanged(t.Context(), w.request(c.sources...), slices.Repeat([]string{before}, len(c.sources)), nil); got != c.want {
 			t.Errorf("%s: got %v", c.sources, got)
 		}
 	}

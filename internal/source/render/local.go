@@ -55,6 +55,8 @@ type localFirst struct {
 	remote repositories
 }
 
+func (l localFirst) mirrors(repoURL string) bool { return l.remote.mirrors(repoURL) }
+
 func (l localFirst) open(repoURL, project string) (repository, error) {
 	remote, err := l.remote.open(repoURL, project)
 	return localRepository{remote, err, l.local, repoURL}, nil

@@ -28,6 +28,8 @@ func (m *mirrors) open(repoURL, project string) (repository, error) {
 	return mirror{repo, m.changes}, err
 }
 
+func (m *mirrors) mirrors(repoURL string) bool { return m.store.Mirrors(repoURL) }
+
 type mirror struct {
 	*git.Repo
 	comparisons *lru.Cache[[2]string, files.Changes]

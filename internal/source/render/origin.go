@@ -13,6 +13,8 @@ import (
 // repositories is where Git content comes from.
 type repositories interface {
 	open(repoURL, project string) (repository, error)
+	// mirrors reports whether the repository is in use. Opening one has it fetched and polled.
+	mirrors(repoURL string) bool
 }
 
 type repository interface {

@@ -177,9 +177,9 @@ func (r *Renderer) Render(ctx context.Context, request Request) (*Result, error)
 		switch {
 		case IsTransient(out.err):
 		case request.Draft != nil:
-			r.cache.putDraft(key, out)
+			r.cache.putDraft(key, request.App, out)
 		default:
-			r.cache.put(key, out, request.hasRevisions())
+			r.cache.put(key, request.App, out, request.hasRevisions())
 		}
 		result.add(i, out)
 		if out.err != nil {

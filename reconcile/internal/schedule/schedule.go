@@ -21,8 +21,9 @@ const (
 	burst = 4
 	// longestYield is how long a run lets others go first, so that constant work elsewhere cannot starve it.
 	longestYield = 2 * time.Second
-	// lowRatePerSecond is how often AddAtLowRate lets a key run.
-	lowRatePerSecond = 5
+	// AddAtLowRate lets this many keys run in a second, or as many more as it takes to get through all in lowRateRound.
+	lowRatePerSecond = 2
+	lowRateRound     = 10 * time.Minute
 	longestBackoff   = 2 * time.Minute
 )
 
@@ -261,7 +262,10 @@ func (s *Scheduler) runLowRate(ctx context.Context) {
 			return
 		}
 		s.lowRate.Done(key)
-		s.with(key, func(k *keyState) { k.lowRateTurn = true })
+		s.with(key, func(k *keyState) {
+			k.lowRateTurn = true
+			limiter.SetLimit(rate.Limit(max(lowRatePerSecond, float64(len(s.keys))/lowRateRound.Seconds())))
+		})
 		s.queue.Add(key)
 	}
 }

@@ -1,0 +1,52 @@
+package resolve
+
+import (
+	"slices"
+
+	"github.com/gitopsd/gitopsd/internal/api"
+	"github.com/gitopsd/gitopsd/internal/api/object"
+	"github.com/gitopsd/gitopsd/internal/api/record"
+	"github.com/gitopsd/gitopsd/internal/app/compare"
+	"github.com/gitopsd/gitopsd/internal/app/decision"
+	"github.com/gitopsd/gitopsd/internal/source/render"
+)
+
+// Summarize returns what is recorded of a rendering, or nil if that would not tell all that others need.
+func Summarize(rendering *render.Result, desired *compare.Desired) *record.Rendering {
+	summary := &record.Rendering{Reads: rendering.Reads()}
+	for _, target := range desired.Targets {
+		for _, used := range target.Uses {
+			if desired.Target(used) == nil {
+				summary.Uses = append(summary.Uses, used)
+			}
+		}
+	}
+	slices.SortFunc(summary.Uses, object.Key.Compare)
+	summary.Uses = slices.Compact(summary.Uses)
+	// The name of an object may have been encrypted.
+	if summary.Reads == nil || len(summary.Uses) > record.MostKeys || len(rendering.Confidential()) > 0 {
+		return nil
+	}
+	return summary
+}
+
+// Recorded returns what the Application's owner has recorded of the rendering that its status describes.
+// Both are nil if it has recorded nothing, or if the status is not of what the Application should run.
+func Recorded(app *api.Application) (_ *render.Footprint, uses []object.Key) {
+	status := &app.Status
+	if status.ReconciledAt == nil || app.Syncing() || app.Annotations[api.AnnotationPinned] != "" || !DescribesSpec(app) {
+		return nil, nil
+	}
+	r := record.Of(app)
+	if r.Rendering == nil || !r.ReconciledAt.Equal(status.ReconciledAt.Time) {
+		return nil, nil
+	}
+	footprint := render.NewFootprint(app.Spec.ProjectName(), app.Spec.AllSources(), status.Sync.AllRevisions(), r.Rendering.Reads)
+	return footprint, r.Rendering.Uses
+}
+
+// DescribesSpec reports whether the status comes from a comparison with the present sources and destination.
+func DescribesSpec(app *api.Application) bool {
+	compared := app.Status.Sync.ComparedTo
+	return compared.Destination == app.Spec.Destination && decision.SameSources(compared.SourceSet, app.Spec.SourceSet())
+}
