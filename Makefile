@@ -40,7 +40,7 @@ demo: ## Tour gitopsd on a local control plane, then leave it up; ARGS=--once en
 	@go build -o bin/demo ./test/demo
 	@exec bin/demo $(ARGS)
 
-bench: build ## Measure syncs of 200 apps; ARGS='-apps 1000 -argocd' compares with Argo CD, ARGS=-h lists the rest
+bench: build ## Measure syncs of 90 large apps; ARGS=-argocd compares with Argo CD, ARGS=-h lists the rest
 	GITOPSD=$${GITOPSD:-$(CURDIR)/bin/gitopsd} go run ./test/bench/sync $(ARGS)
 
 bench-fleet: build ## Measure a fan-out of 5 components over 100 clusters; ARGS goes to the benchmark

@@ -1,9 +1,10 @@
 package kube
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -16,7 +17,7 @@ func TestAListThatIsCutShortAnywhereIsAnError(t *testing.T) {
 		for length := range len(text) + 1 {
 			var meta metav1.ListMeta
 			got := ""
-			err := decodeList(json.NewDecoder(strings.NewReader(text[:length])), &meta, func(obj *Object) { got += obj.Name })
+			err := decodeList(jsontext.NewDecoder(strings.NewReader(text[:length])), &meta, func(obj *Object) { got += obj.Name })
 			if whole := length == len(text); whole != (err == nil) || whole && got+meta.ResourceVersion != want {
 				t.Errorf("%s gave %q, %v", text[:length], got, err)
 			}

@@ -2,6 +2,7 @@
 package natsserver
 
 import (
+	"errors"
 	"net"
 	"testing"
 	"time"
@@ -19,12 +20,28 @@ type Server struct {
 	running *server.Server
 }
 
+// Options are those of a server on a free port that keeps its streams in the folder.
+func Options(dir string) *server.Options {
+	return &server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: dir, NoLog: true, NoSigs: true}
+}
+
+// Run starts a server outside a test, and returns when it takes connections.
+func Run(options *server.Options) (*server.Server, error) {
+	started, err := server.NewServer(options)
+	if err != nil {
+		return nil, err
+	}
+	started.Start()
+	if !started.ReadyForConnections(time.Minute) {
+		return nil, errors.New("NATS did not start")
+	}
+	return started, nil
+}
+
 // Start returns a server that runs until the test ends. The edits may add accounts or TLS.
 func Start(t testing.TB, edits ...func(*server.Options)) *Server {
 	t.Helper()
-	s := &Server{t: t, options: &server.Options{
-		Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: t.TempDir(), NoLog: true, NoSigs: true,
-	}}
+	s := &Server{t: t, options: Options(t.TempDir())}
 	for _, edit := range edits {
 		edit(s.options)
 	}
@@ -52,12 +69,9 @@ func (s *Server) LoseData() { s.options.StoreDir = s.t.TempDir() }
 func (s *Server) Restart() {
 	s.t.Helper()
 	s.Stop()
-	started, err := server.NewServer(s.options.Clone())
+	started, err := Run(s.options.Clone())
 	if err != nil {
 		s.t.Fatal(err)
-	}
-	if started.Start(); !started.ReadyForConnections(time.Minute) {
-		s.t.Fatal("NATS did not start")
 	}
 	address := started.Addr().(*net.TCPAddr)
 	s.running, s.Address, s.options.Port = started, address.String(), address.Port

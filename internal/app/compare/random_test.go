@@ -48,7 +48,7 @@ func afterSync(t *testing.T, objects ...templated) string {
 			Shapes:   map[string]shape.Shape{"/data/x": shape.Of(fill("NEWnew12", "7"), fill("aaaaaaaa", "0"), fill("bbbbbbbb", "9"))},
 		}
 		place := Placement{App: "shop", Namespace: "prod", Catalog: catalog}
-		target := must.Get(Prepare([]render.Object{rendered}, place, func(schema.GroupKind) bool { return false })).Targets[0]
+		target := must.Get(Prepare([]render.Object{rendered}, place, func(schema.GroupKind) bool { return false }, nil)).Targets[0]
 		r := &Resource{Key: target.Key, Target: target}
 		if o.live != "" {
 			live := o.object(name, o.live)

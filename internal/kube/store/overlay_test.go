@@ -58,7 +58,7 @@ func drawWhole(t *rapid.T, depth int) whole {
 	return value
 }
 
-func encode(t *rapid.T, value any) json.RawMessage {
+func encode(t *rapid.T, value any) []byte {
 	data, err := json.Marshal(value)
 	if err != nil {
 		t.Fatal(err)

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
+	"github.com/gitopsd/gitopsd/test/bench/meter"
 	"github.com/gitopsd/gitopsd/test/gitserver"
 	"github.com/gitopsd/gitopsd/test/harness"
 	"github.com/gitopsd/gitopsd/test/manifest"
@@ -38,7 +38,7 @@ type fleet struct {
 	*harness.World
 
 	repo       *gitserver.Repo
-	doors      []*door
+	relays     []*meter.Relay
 	components int
 }
 
@@ -71,26 +71,26 @@ func component(i int, version string) string {
 
 func (f *fleet) Close() {
 	f.World.Close()
-	for _, d := range f.doors {
-		_ = d.Close()
+	for _, relay := range f.relays {
+		_ = relay.Close()
 	}
 }
 
 // register limits a cluster to one namespace, or each would see the objects of all.
 func (f *fleet) register(ctx context.Context, name string) error {
-	config := rest.CopyConfig(f.Cluster.Gitopsd.Config)
-	d, err := openDoor(ctx, strings.TrimPrefix(config.Host, "https://"))
+	relay, err := meter.StartRelay(ctx, f.Cluster.Gitopsd.Config, 0)
 	if err != nil {
 		return err
 	}
-	f.doors, config.Host = append(f.doors, d), "https://"+d.Addr().String()
-	secret := harness.Account{Config: config}.Secret(name).With(name, "stringData", "namespaces").With("true", "stringData", "clusterResources")
+	f.relays = append(f.relays, relay)
+	secret := harness.Account{Config: relay.Config}.Secret(name).
+		With(name, "stringData", "namespaces").With("true", "stringData", "clusterResources")
 	return f.Cluster.Apply(ctx, manifest.Namespace(name), secret)
 }
 
 func (f *fleet) connected() (count int) {
-	for _, d := range f.doors {
-		if d.used.Load() {
+	for _, relay := range f.relays {
+		if relay.Used.Load() {
 			count++
 		}
 	}
@@ -104,7 +104,7 @@ func (f *fleet) deploy(ctx context.Context) (time.Duration, error) {
 	}
 	head, err := f.repo.Head("main")
 	if err == nil {
-		err = f.waitUntilSynced(ctx, "", head, len(f.doors)*f.components)
+		err = f.waitUntilSynced(ctx, "", head, len(f.relays)*f.components)
 	}
 	return time.Since(began), err
 }
@@ -116,7 +116,7 @@ func (f *fleet) update(ctx context.Context) (time.Duration, error) {
 	}
 	began := time.Now()
 	if _, err = f.Webhook(ctx, f.repo, gitserver.Push{Ref: "refs/heads/main", After: head}); err == nil {
-		err = f.waitUntilSynced(ctx, "component=part-0", head, len(f.doors))
+		err = f.waitUntilSynced(ctx, "component=part-0", head, len(f.relays))
 	}
 	return time.Since(began), err
 }

@@ -34,7 +34,8 @@ func (t *trial) pushFloor(ctx context.Context) error {
 			return err
 		}
 		began := time.Now()
-		if err := errors.Join(meter.Git(ctx, mirror, "fetch", "--no-auto-gc"), t.setValue(ctx, a.namespace, a.own(), a.value)); err != nil {
+		fetchErr := meter.Git(ctx, mirror, "fetch", "--no-auto-gc")
+		if err := errors.Join(fetchErr, setValue(ctx, t.destination, a.namespace, a.own(), a.value)); err != nil {
 			return err
 		}
 		samples[i] = time.Since(began)
@@ -50,7 +51,10 @@ func (t *trial) fanOutFloor(ctx context.Context) error {
 	began, status := time.Now(), manifest.Object{}.With(t.head, "status", "sync", "revision")
 	for _, a := range t.apps {
 		writers.Go(func() error {
-			return errors.Join(t.setValue(ctx, a.namespace, a.shared(), "floor"), t.Cluster.Patch(ctx, "Application", harness.Namespace, a.name, status))
+			return errors.Join(
+				setValue(ctx, t.destination, a.namespace, t.shared(a), "floor"),
+				t.Cluster.Patch(ctx, "Application", harness.Namespace, a.name, status),
+			)
 		})
 	}
 	err := writers.Wait()

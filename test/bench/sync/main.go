@@ -22,6 +22,7 @@ import (
 const (
 	ours   = "gitopsd"
 	theirs = "argocd"
+	three  = "gitopsd-3"
 )
 
 type options struct {
@@ -34,8 +35,10 @@ type options struct {
 
 func main() {
 	var o options
-	flag.StringVar(&o.workload, "workload", "monorepo", "monorepo, or flux: Kustomize apps of four objects, created at once")
-	flag.IntVar(&o.apps, "apps", 0, "number of Applications (default 200, or 1000 with -workload flux)")
+	flag.StringVar(&o.workload, "workload", "large",
+		"large: 90 apps of 38 objects, far away; small: 200 apps of 5 objects; scale: 10,000 small apps "+
+			"on one and on three replicas; flux: 1,000 Kustomize apps of 4 objects, created at once")
+	flag.IntVar(&o.apps, "apps", 0, "number of Applications (default: that of the workload)")
 	flag.IntVar(&o.pushes, "pushes", 9, "number of pushes that change one app")
 	flag.BoolVar(&o.fetch, "argocd", false, "measure Argo CD too, fetching from conda-forge what PATH lacks")
 	flag.BoolVar(&o.alone, "alone", false, "measure only gitopsd, even if Argo CD is on PATH")
@@ -59,7 +62,7 @@ func run(o options) error {
 		all, err = measureAll(o)
 	}
 	// What was measured before a failure took long, so it is still reported.
-	if len(all.Subjects) == 0 {
+	if len(all.rows()) == 0 {
 		return err
 	}
 	fmt.Print(all.table())
@@ -79,16 +82,16 @@ func measureAll(o options) (results, error) {
 	}
 	switch {
 	case !known:
-		return results{}, fmt.Errorf("the workload is monorepo or flux, not %q", o.workload)
+		return results{}, fmt.Errorf("the workload is large, small, scale or flux, not %q", o.workload)
 	case o.apps < 1 || o.pushes < 1:
 		return results{}, errors.New("there must be at least one app and one push")
-	case o.fetch && o.alone:
-		return results{}, errors.New("-argocd and -alone exclude each other")
+	case o.fetch && (o.alone || work.alone):
+		return results{}, errors.New("-argocd goes neither with -alone nor with the workload scale")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	names := []string{ours}
-	if o.fetch || !o.alone && argocd.OnPath() {
+	if o.fetch || !o.alone && !work.alone && argocd.OnPath() {
 		if err := argocd.Prepare(ctx); err != nil {
 			return results{}, fmt.Errorf("preparing Argo CD, which -alone leaves out: %w", err)
 		}
@@ -96,11 +99,9 @@ func measureAll(o options) (results, error) {
 	}
 	all := results{Workload: o.workload, Apps: o.apps, Cores: runtime.NumCPU(), Subjects: map[string]figures{}}
 	for _, name := range names {
-		measured, err := measure(ctx, name, work, o)
-		if err != nil {
+		if err := measure(ctx, name, work, o, all.Subjects); err != nil {
 			return all, fmt.Errorf("%s: %w", name, err)
 		}
-		all.Subjects[name] = measured
 	}
 	return all, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/gitopsd/gitopsd/test/harness"
 	"github.com/gitopsd/gitopsd/test/manifest"
@@ -20,6 +21,9 @@ type observer struct {
 	mu   sync.Mutex
 	seen map[string]sighting
 }
+
+// deleted is the property of an object that is gone.
+const deleted = "deleted"
 
 type sighting struct {
 	value string
@@ -39,7 +43,12 @@ func observe(ctx context.Context, cluster *harness.Cluster, kind string, propert
 			return err
 		}
 		for change := range changes.ResultChan() {
-			if object, isObject := change.Object.(*unstructured.Unstructured); isObject {
+			object, isObject := change.Object.(*unstructured.Unstructured)
+			switch {
+			case !isObject:
+			case change.Type == watch.Deleted:
+				o.note(object.GetName(), deleted)
+			default:
 				o.note(object.GetName(), property(object.Object))
 			}
 		}

@@ -18,6 +18,12 @@ const (
 	rowPushRequests = "push_requests"
 	rowFanOut       = "fanout_s"
 	rowFanOutCPU    = "fanout_cpu_s"
+	rowPruneOne     = "prune_one_ms"
+	rowPruneAll     = "prune_all_s"
+	rowRestartCalm  = "restart_calm_s"
+	rowScaleOut     = "scale_out_s"
+	rowLoss         = "loss_s"
+	rowLossCalm     = "loss_calm_s"
 	rowHeal         = "heal_ms"
 	rowMemory       = "memory_mib"
 	rowPeak         = "peak_mib"
@@ -25,6 +31,8 @@ const (
 	rowPushFloor    = "floor_push_ms"
 	rowFanOutFloor  = "floor_fanout_s"
 )
+
+var rowReplicaMemory = []string{"memory_first_mib", "memory_second_mib", "memory_third_mib"}
 
 // rank says where a row appears.
 type rank int
@@ -46,17 +54,26 @@ var rows = []row{
 	{rowPushWorst, "Push to one app, worst", "ms", detail},
 	{rowPushCPU, "CPU for a push to one app", "ms", headline},
 	{rowPushRequests, "API requests for a push to one app", "", detail},
+	{rowPruneOne, "Push that prunes in one app", "ms", detail},
 	{rowFanOut, "Push to every app", "s", headline},
 	{rowFanOutCPU, "CPU for a push to every app", "s", detail},
+	{rowPruneAll, "Push that prunes in every app", "s", headline},
 	{rowHeal, "Manual edit undone, median", "ms", headline},
 	{rowMemory, "Memory of all processes", "MiB", headline},
+	{rowReplicaMemory[0], "Memory of the first replica", "MiB", detail},
+	{rowReplicaMemory[1], "Memory of the second replica", "MiB", detail},
+	{rowReplicaMemory[2], "Memory of the third replica", "MiB", detail},
 	{rowPeak, "Peak memory of all processes", "MiB", headline},
 	{rowRestart, "Restart, until a push is applied", "s", headline},
+	{rowRestartCalm, "Restart, until calm", "s", detail},
+	{rowScaleOut, "Two replicas added, until calm", "s", detail},
+	{rowLoss, "Replica lost, until a push is applied", "s", detail},
+	{rowLossCalm, "Replica lost, until calm", "s", detail},
 	{rowPushFloor, "Floor: git fetch and one write", "ms", floor},
 	{rowFanOutFloor, "Floor: two writes for each app", "s", floor},
 }
 
-var titles = map[string]string{ours: "gitopsd", theirs: "Argo CD, tuned"}
+var titles = map[string]string{ours: "gitopsd", theirs: "Argo CD, tuned", three: "three replicas"}
 
 // figures are one subject's measurements, by the keys of the rows.
 type figures map[string]float64
@@ -94,21 +111,24 @@ func (r results) write(path string) error {
 
 // subjects are those that were measured.
 func (r results) subjects() []string {
-	return slices.DeleteFunc([]string{ours, theirs}, func(name string) bool { return r.Subjects[name] == nil })
+	return slices.DeleteFunc([]string{ours, three, theirs}, func(name string) bool { return r.Subjects[name] == nil })
 }
 
 // rows are those that the workload has.
 func (r results) rows() []row {
 	return slices.DeleteFunc(slices.Clone(rows), func(row row) bool {
-		_, measured := r.Subjects[ours][row.key]
-		return !measured
+		return r.Subjects[ours][row.key] == 0 && r.Subjects[three][row.key] == 0
 	})
 }
 
 func (r results) heading() string { return fmt.Sprintf("%d apps on %d cores", r.Apps, r.Cores) }
 
 func (r results) figure(subject string, row row) string {
-	return strings.TrimSpace(number(r.Subjects[subject][row.key]) + " " + row.unit)
+	value, measured := r.Subjects[subject][row.key]
+	if !measured {
+		return ""
+	}
+	return strings.TrimSpace(number(value) + " " + row.unit)
 }
 
 // ratio is Argo CD's figure over gitopsd's, or "" where there is none.
@@ -134,11 +154,11 @@ func number(value float64) string {
 func (r results) table() string {
 	var table strings.Builder
 	line := func(label string, cell func(subject string) string, ratio string) {
-		text := fmt.Sprintf("%-36s", label)
+		text := fmt.Sprintf("%-38s", label)
 		for _, subject := range r.subjects() {
 			text += fmt.Sprintf("%16s", cell(subject))
 		}
-		if ratio != "" && len(r.subjects()) > 1 {
+		if ratio != "" && r.Subjects[theirs] != nil {
 			text += fmt.Sprintf("%9s", ratio)
 		}
 		table.WriteString(text + "\n")

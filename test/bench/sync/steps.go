@@ -28,7 +28,7 @@ func milliseconds(d time.Duration) float64 { return d.Seconds() * 1000 }
 func (t *trial) create(ctx context.Context) error {
 	began := time.Now()
 	for _, a := range t.apps {
-		if err := t.Cluster.Create(ctx, a.application(t.repo.URL, t.hinted).In(harness.Namespace)); err != nil {
+		if err := t.Cluster.Create(ctx, a.application(t.repo.URL, t.server, t.hinted).In(harness.Namespace)); err != nil {
 			return err
 		}
 	}
@@ -72,7 +72,7 @@ func (t *trial) pushToOne(ctx context.Context) error {
 	var cpuAfter time.Duration
 	for i := range samples {
 		a := t.apps[i*stride%len(t.apps)]
-		body, err := t.change(a, fmt.Sprint("push-", i))
+		body, err := t.change(a, fmt.Sprint("push-", len(t.peers), "-", i))
 		if err != nil {
 			return err
 		}
@@ -83,22 +83,25 @@ func (t *trial) pushToOne(ctx context.Context) error {
 			return err
 		}
 	}
-	requests, err := t.Cluster.Requests()
-	requests = slices.DeleteFunc(requests, func(r harness.Request) bool { return r.Time.Before(began) })
 	t.figures[rowPush], t.figures[rowPushWorst] = milliseconds(meter.Median(samples)), milliseconds(slices.Max(samples))
 	t.figures[rowPushCPU] = milliseconds(cpuAfter-cpuBefore) / float64(t.pushes)
+	if t.work.alone {
+		return nil
+	}
+	requests, err := t.Cluster.Requests()
+	requests = slices.DeleteFunc(requests, func(r harness.Request) bool { return r.Time.Before(began) })
 	t.figures[rowPushRequests] = float64(len(requests)) / float64(t.pushes)
 	return err
 }
 
 func (t *trial) pushToAll(ctx context.Context) error {
-	t.release = "second"
+	t.release.value += "-next"
 	body, commitErr := t.commit(t.work.files(t.apps, t.release))
 	before, err := t.family()
 	if err = errors.Join(commitErr, err); err != nil {
 		return err
 	}
-	took, err := t.deliver(ctx, body, time.Now(), t.release, t.names((*app).shared)...)
+	took, err := t.deliver(ctx, body, time.Now(), t.release.value, t.names(t.shared)...)
 	if err != nil {
 		return err
 	}
@@ -107,8 +110,48 @@ func (t *trial) pushToAll(ctx context.Context) error {
 	return err
 }
 
-func (t *trial) setValue(ctx context.Context, namespace, name, value string) error {
-	return t.Cluster.Patch(ctx, "ConfigMap", namespace, name, manifest.Object{}.With(value, "data", "value"))
+// pruneInAll renames a ConfigMap of every app, as a generator of Kustomize does at each edit.
+func (t *trial) pruneInAll(ctx context.Context) error {
+	old := t.names(t.shared)
+	t.release.name += "-next"
+	body, err := t.commit(t.work.files(t.apps, t.release))
+	if err != nil {
+		return err
+	}
+	took, err := t.deliverRenaming(ctx, body, old, t.names(t.shared), t.release.value)
+	t.figures[rowPruneAll] = took.Seconds()
+	return err
+}
+
+// pruneInOne does so in one app, which must first see that none of the others wants the old ConfigMap.
+func (t *trial) pruneInOne(ctx context.Context) error {
+	a := t.apps[0]
+	old := a.own()
+	a.ownName += "-next"
+	body, err := t.change(a, a.value)
+	if err != nil {
+		return err
+	}
+	took, err := t.deliverRenaming(ctx, body, []string{old}, []string{a.own()}, a.value)
+	t.figures[rowPruneOne] = milliseconds(took)
+	return err
+}
+
+func (t *trial) deliverRenaming(ctx context.Context, body []byte, from, to []string, value string) (time.Duration, error) {
+	began := time.Now()
+	created, err := t.deliver(ctx, body, began, value, to...)
+	if err != nil {
+		return 0, err
+	}
+	pruned, err := t.await(ctx, t.values, began, deleted, from...)
+	if err == nil {
+		_, err = t.settle(ctx)
+	}
+	return max(created, pruned), err
+}
+
+func setValue(ctx context.Context, client *harness.Client, namespace, name, value string) error {
+	return client.Patch(ctx, "ConfigMap", namespace, name, manifest.Object{}.With(value, "data", "value"))
 }
 
 func (t *trial) heal(ctx context.Context) (err error) {
@@ -116,7 +159,7 @@ func (t *trial) heal(ctx context.Context) (err error) {
 	samples := make([]time.Duration, min(edits, len(t.apps)))
 	for i, a := range t.apps[:len(samples)] {
 		began := time.Now()
-		if err := t.setValue(ctx, a.namespace, a.own(), "edited"); err != nil {
+		if err := setValue(ctx, t.Cluster.Client, a.namespace, a.own(), "edited"); err != nil {
 			return err
 		}
 		if samples[i], err = t.await(ctx, t.values, began, a.value, a.own()); err != nil {
@@ -133,14 +176,29 @@ func (t *trial) heal(ctx context.Context) (err error) {
 func (t *trial) memory(context.Context) error {
 	family, err := t.family()
 	t.figures[rowMemory] = float64(family.Memory()) / mebibyte
-	return err
+	if err != nil || len(t.peers) == 0 {
+		return err
+	}
+	for i, process := range t.processes() {
+		if family, err = meter.FamilyOf(process.PID()); err != nil {
+			return err
+		}
+		t.figures[rowReplicaMemory[i]] = float64(family.Memory()) / mebibyte
+	}
+	return nil
 }
 
 // restart leaves the subject its folders, as a container that restarts in its pod has them.
 func (t *trial) restart(ctx context.Context) error {
-	t.kill()
 	a := t.apps[len(t.apps)-1]
-	body, err := t.change(a, "restarted")
+	if len(t.peers) > 0 {
+		var err error
+		if a, err = t.appOf(ctx, t.Gitopsd); err != nil {
+			return err
+		}
+	}
+	t.kill()
+	body, err := t.change(a, fmt.Sprint("restarted-", len(t.peers)))
 	if err != nil {
 		return err
 	}
@@ -150,5 +208,9 @@ func (t *trial) restart(ctx context.Context) error {
 	}
 	took, err := t.deliver(ctx, body, began, a.value, a.own())
 	t.figures[rowRestart] = took.Seconds()
+	if err == nil && t.work.alone {
+		_, err = t.settle(ctx)
+		t.figures[rowRestartCalm] = time.Since(began).Seconds()
+	}
 	return err
 }

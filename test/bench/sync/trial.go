@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/test/argocd"
 	"github.com/gitopsd/gitopsd/test/bench/meter"
 	"github.com/gitopsd/gitopsd/test/gitserver"
@@ -29,23 +30,39 @@ type trial struct {
 	hinted  bool
 	pushes  int
 
-	repo          *gitserver.Repo
-	apps          []*app
-	head, release string
+	// peers are the further replicas of gitopsd.
+	peers []*harness.Gitopsd
+
+	repo    *gitserver.Repo
+	apps    []*app
+	head    string
+	release release
+	// server is the apps' destination, and destination a client that goes the same way to it.
+	server      string
+	destination *harness.Client
 	// values follows the ConfigMaps, and states the Applications.
 	values, states *observer
-	figures        figures
+	// figures is the one of the columns that is being filled.
+	figures figures
+	columns map[string]figures
 }
 
-func measure(ctx context.Context, name string, work workload, o options) (figures, error) {
+// measure adds the subject's columns, with what was measured before any failure.
+func measure(ctx context.Context, name string, work workload, o options, columns map[string]figures) error {
 	ctx, cancel := context.WithTimeout(ctx, o.timeout)
 	defer cancel()
-	world, err := harness.Start(ctx, harness.Options{NoStart: true, Cluster: harness.ClusterOptions{NoControllers: true}})
+	cluster := harness.ClusterOptions{NoControllers: true, NoAudit: work.alone}
+	world, err := harness.Start(ctx, harness.Options{NoStart: true, Cluster: cluster})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer world.Close()
-	t := &trial{World: world, work: work, subject: gitopsd{world.Gitopsd}, pushes: o.pushes, apps: work.newApps(o.apps), release: "first", figures: figures{}}
+	t := &trial{
+		World: world, work: work, subject: gitopsd{world.Gitopsd}, pushes: o.pushes,
+		apps: work.newApps(o.apps), release: release{"shared", "first"},
+		server: api.InClusterServer, destination: world.Cluster.Client, figures: figures{}, columns: columns,
+	}
+	columns[name] = t.figures
 	if name == theirs {
 		t.subject, t.hinted = argocd.New(world), true
 	}
@@ -53,14 +70,14 @@ func measure(ctx context.Context, name string, work workload, o options) (figure
 	for _, step := range append([]step{{"starting", (*trial).prepare}}, work.steps...) {
 		log.Printf("%s: %s", name, step.name)
 		if err := step.run(t, ctx); err != nil {
-			return nil, fmt.Errorf("%s: %w", step.name, err)
+			return fmt.Errorf("%s: %w", step.name, err)
 		}
 	}
-	return t.figures, nil
+	return nil
 }
 
 func (t *trial) prepare(ctx context.Context) (err error) {
-	for _, a := range t.apps[:min(teams, len(t.apps))] {
+	for _, a := range t.apps[:min(t.work.namespaces, len(t.apps))] {
 		if err := t.Cluster.Apply(ctx, manifest.Namespace(a.namespace)); err != nil {
 			return err
 		}
@@ -68,10 +85,24 @@ func (t *trial) prepare(ctx context.Context) (err error) {
 	if t.repo, err = t.Git.Repo("monorepo"); err != nil {
 		return err
 	}
+	if err := t.addHistory(ctx); err != nil {
+		return err
+	}
 	if _, err = t.commit(t.work.files(t.apps, t.release)); err != nil {
 		return err
 	}
-	if t.values, err = observe(ctx, t.Cluster, "ConfigMap", func(o manifest.Object) string { return o.Data("value") }); err != nil {
+	if t.work.roundTrip > 0 {
+		if err := t.moveAway(ctx); err != nil {
+			return err
+		}
+	}
+	if t.work.alone {
+		if err := t.addBus(ctx); err != nil {
+			return err
+		}
+	}
+	valueOf := func(o manifest.Object) string { return o.Data("value") }
+	if t.values, err = observe(ctx, t.Cluster, "ConfigMap", valueOf); err != nil {
 		return err
 	}
 	if t.states, err = observe(ctx, t.Cluster, "Application", syncState); err != nil {
@@ -87,6 +118,7 @@ func syncState(application manifest.Object) string {
 	return application.Text("status", "sync", "status")
 }
 
+// kill leaves the peers running.
 func (t *trial) kill() {
 	for _, process := range t.subject.Processes() {
 		process.Kill()
@@ -124,7 +156,7 @@ func (t *trial) deliver(ctx context.Context, body []byte, since time.Time, value
 func (t *trial) await(ctx context.Context, o *observer, since time.Time, value string, names ...string) (took time.Duration, err error) {
 	var ended error
 	err = harness.Poll(ctx, func() (err error) {
-		for _, process := range t.subject.Processes() {
+		for _, process := range t.processes() {
 			if !process.Running() {
 				ended = fmt.Errorf("a process has ended:\n%s", process.LogTail(20, ""))
 				return nil
@@ -148,15 +180,26 @@ func (t *trial) awaitSynced(ctx context.Context, since time.Time) (time.Duration
 	return t.await(ctx, t.states, since, synced, t.names(func(a *app) string { return a.name })...)
 }
 
+func (t *trial) processes() []*harness.Process {
+	all := t.subject.Processes()
+	for _, peer := range t.peers {
+		all = append(all, peer.Process)
+	}
+	return all
+}
+
+// shared is the name of an app's ConfigMap of the release.
+func (t *trial) shared(a *app) string { return a.name + "-" + t.release.name }
+
 func (t *trial) family() (meter.Family, error) {
 	var pids []int
-	for _, process := range t.subject.Processes() {
+	for _, process := range t.processes() {
 		pids = append(pids, process.PID())
 	}
 	return meter.FamilyOf(pids...)
 }
 
-// settle waits for a second in which all apps are Synced and the subject takes under a tenth of a core.
+// settle waits for a second in which all apps are Synced and the subject is calm.
 // It returns the subject's CPU time so far.
 func (t *trial) settle(ctx context.Context) (time.Duration, error) {
 	for {
@@ -166,7 +209,8 @@ func (t *trial) settle(ctx context.Context) (time.Duration, error) {
 		before, beforeErr := t.family()
 		time.Sleep(time.Second)
 		after, afterErr := t.family()
-		if err := errors.Join(beforeErr, afterErr, ctx.Err()); err != nil || after.CPU()-before.CPU() < time.Second/10 {
+		err := errors.Join(beforeErr, afterErr, ctx.Err())
+		if err != nil || (after.CPU()-before.CPU()).Seconds() < t.work.calm {
 			return after.CPU(), err
 		}
 	}
