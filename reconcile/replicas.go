@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -13,8 +14,8 @@ import (
 )
 
 const (
-	// trimDelay outlasts a change of the shares, during which a replica owns nothing.
-	trimDelay = time.Second
+	// handOverTime outlasts a change of the shares, during which a replica owns nothing.
+	handOverTime = 2 * time.Second
 	// trimInterval is also how long the manifests of another replica's Application stay after someone has looked at it.
 	trimInterval = 5 * time.Minute
 )
@@ -33,7 +34,7 @@ func (c *Controller) Rebalance() {
 	for _, s := range c.allStates() {
 		c.scheduler.RequeueNow(s.key)
 	}
-	c.trims.AddAfter(struct{}{}, trimDelay)
+	c.trims.AddAfter(struct{}{}, handOverTime)
 }
 
 // keeps reports whether an Application's manifests and live objects stay in memory. A shadow compares them all.
@@ -70,12 +71,20 @@ func (c *Controller) release(s *appState, app *api.Application) {
 	if !s.ownedElsewhere.Swap(true) {
 		c.inspector.Clusters.Forget(app.InstanceName(c.store.Namespace))
 		c.scheduler.Forget(s.key)
+		// From here on each change of it is tracked, and one may have come since the run began.
+		c.deletions.Claims.Track(cmp.Or(c.store.Apps.Get(s.key), app))
 	}
-	c.deletions.Claims.Track(app)
-	s.target.Store(nil)
-	s.lastPublished.Store(nil)
 	cache := &s.cache
-	cache.memory = resolve.Memory{}
+	// Most Applications come back when the shares have been divided again, and need not be compared anew.
+	if s.target.Swap(nil) != nil {
+		cache.releasedAt = time.Now()
+	}
+	if end := cache.releasedAt.Add(handOverTime); time.Now().Before(end) {
+		c.scheduler.AddAt(s.key, end)
+	} else {
+		cache.memory = resolve.Memory{}
+	}
+	s.lastPublished.Store(nil)
 	cache.attempt, cache.hooks, cache.contested = nil, nil, nil
 	cache.cacheMayBeStale = true
 	// The record of a sync that has ended is still owed, unless another replica has synced since.

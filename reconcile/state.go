@@ -57,6 +57,8 @@ type runCache struct {
 	hooks *compare.Comparison
 	// contested holds, sorted, the desired objects that last bore another Application's mark.
 	contested []object.Key
+	// releasedAt is when this replica last stopped working on the Application.
+	releasedAt time.Time
 	// lastWrite is when the status was last published.
 	lastWrite time.Time
 	// lastHardRefresh counts from the first run.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gitopsd/gitopsd/internal/api"
@@ -131,6 +132,20 @@ func Of(app *api.Application) Record {
 		r.Operation = Operation{ID: id}
 	}
 	return r
+}
+
+// RenderingOf returns the Rendering of an Application's record, or nil if another controller has written the status since.
+// Every replica asks this of every status that is written, so it decodes nothing else.
+func RenderingOf(app *api.Application) *Rendering {
+	var r struct {
+		ReconciledAt time.Time  `json:"reconciledAt"`
+		Rendering    *Rendering `json:"rendering"`
+	}
+	err := jsonv2.Unmarshal([]byte(app.Annotations[api.AnnotationRecord]), &r)
+	if written := app.Status.ReconciledAt; err != nil || written == nil || !written.Time.Equal(r.ReconciledAt) {
+		return nil
+	}
+	return r.Rendering
 }
 
 // OfSet returns an ApplicationSet's record, which holds only its held deletions.

@@ -116,7 +116,7 @@ func (m *Comparer) Compare(ctx context.Context, in Input) (*Comparison, error) {
 	}
 	slices.SortStableFunc(c.Resources, func(a, b *Resource) int { return a.Key.Compare(b.Key) })
 	version := in.Cluster.Catalog().Version
-	rules, err := json.Marshal([]any{in.Rules.ID[:], in.Spec.IgnoreDifferences, in.Options, in.MigrationManager, version})
+	rules, err := json.Marshal([]any{in.Rules.ID[:], in.Spec.IgnoreDifferences, distinct(in.Options), in.MigrationManager, version})
 	if err != nil {
 		return nil, err
 	}
@@ -130,6 +130,16 @@ func (m *Comparer) Compare(ctx context.Context, in Input) (*Comparison, error) {
 		}
 	}
 	return c, nil
+}
+
+// distinct leaves out repeated options. An automatic sync repeats the Application's, and needs no verdicts of its own for that.
+func distinct(options syncoptions.Options) (once []string) {
+	for _, option := range options {
+		if !slices.Contains(once, option) {
+			once = append(once, option)
+		}
+	}
+	return once
 }
 
 // pair lists the resources, each with its manifest and its live object.

@@ -33,16 +33,15 @@ func Summarize(rendering *render.Result, desired *compare.Desired) *record.Rende
 // Recorded returns what the Application's owner has recorded of the rendering that its status describes.
 // Both are nil if it has recorded nothing, or if the status is not of what the Application should run.
 func Recorded(app *api.Application) (_ *render.Footprint, uses []object.Key) {
-	status := &app.Status
-	if status.ReconciledAt == nil || app.Syncing() || app.Annotations[api.AnnotationPinned] != "" || !DescribesSpec(app) {
+	if app.Syncing() || app.Annotations[api.AnnotationPinned] != "" || !DescribesSpec(app) {
 		return nil, nil
 	}
-	r := record.Of(app)
-	if r.Rendering == nil || !r.ReconciledAt.Equal(status.ReconciledAt.Time) {
+	recorded := record.RenderingOf(app)
+	if recorded == nil {
 		return nil, nil
 	}
-	footprint := render.NewFootprint(app.Spec.ProjectName(), app.Spec.AllSources(), status.Sync.AllRevisions(), r.Rendering.Reads)
-	return footprint, r.Rendering.Uses
+	revisions := app.Status.Sync.AllRevisions()
+	return render.NewFootprint(app.Spec.ProjectName(), app.Spec.AllSources(), revisions, recorded.Reads), recorded.Uses
 }
 
 // DescribesSpec reports whether the status comes from a comparison with the present sources and destination.

@@ -30,12 +30,14 @@ type sighting struct {
 	at    time.Time
 }
 
-func observe(ctx context.Context, cluster *harness.Cluster, kind string, property func(manifest.Object) string) (*observer, error) {
+type properties map[*observer]func(manifest.Object) string
+
+// observe fills in an observer for each property, from one watch.
+func observe(ctx context.Context, cluster *harness.Cluster, kind string, properties properties) error {
 	objects, err := cluster.Resource(kind, "")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	o := &observer{seen: map[string]sighting{}}
 	follow := func() error {
 		// A new watch begins with every object, so the end of one loses no state.
 		changes, err := objects.Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
@@ -44,23 +46,28 @@ func observe(ctx context.Context, cluster *harness.Cluster, kind string, propert
 		}
 		for change := range changes.ResultChan() {
 			object, isObject := change.Object.(*unstructured.Unstructured)
-			switch {
-			case !isObject:
-			case change.Type == watch.Deleted:
-				o.note(object.GetName(), deleted)
-			default:
-				o.note(object.GetName(), property(object.Object))
+			for o, property := range properties {
+				switch {
+				case !isObject:
+				case change.Type == watch.Deleted:
+					o.note(object.GetName(), deleted)
+				default:
+					o.note(object.GetName(), property(object.Object))
+				}
 			}
 		}
 		return errors.New("the watch ended")
 	}
 	go func() { _ = harness.Poll(ctx, follow) }()
-	return o, nil
+	return nil
 }
 
 func (o *observer) note(name, value string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.seen == nil {
+		o.seen = map[string]sighting{}
+	}
 	if o.seen[name].value != value {
 		o.seen[name] = sighting{value, time.Now()}
 	}

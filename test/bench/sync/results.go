@@ -17,6 +17,7 @@ const (
 	rowPushCPU      = "push_cpu_ms"
 	rowPushRequests = "push_requests"
 	rowFanOut       = "fanout_s"
+	rowFanOutStatus = "fanout_status_s"
 	rowFanOutCPU    = "fanout_cpu_s"
 	rowPruneOne     = "prune_one_ms"
 	rowPruneAll     = "prune_all_s"
@@ -56,6 +57,7 @@ var rows = []row{
 	{rowPushRequests, "API requests for a push to one app", "", detail},
 	{rowPruneOne, "Push that prunes in one app", "ms", detail},
 	{rowFanOut, "Push to every app", "s", headline},
+	{rowFanOutStatus, "The same, until every status says so", "s", detail},
 	{rowFanOutCPU, "CPU for a push to every app", "s", detail},
 	{rowPruneAll, "Push that prunes in every app", "s", headline},
 	{rowHeal, "Manual edit undone, median", "ms", headline},

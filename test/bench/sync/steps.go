@@ -38,7 +38,7 @@ func (t *trial) create(ctx context.Context) error {
 	}
 	t.figures[rowCreate] = took.Seconds()
 	// The status alone is the subject's own word.
-	_, err = t.await(ctx, t.values, began, t.apps[0].value, t.names((*app).own)...)
+	_, err = t.await(ctx, &t.values, began, t.apps[0].value, t.names((*app).own)...)
 	return err
 }
 
@@ -101,10 +101,16 @@ func (t *trial) pushToAll(ctx context.Context) error {
 	if err = errors.Join(commitErr, err); err != nil {
 		return err
 	}
-	took, err := t.deliver(ctx, body, time.Now(), t.release.value, t.names(t.shared)...)
+	began := time.Now()
+	took, err := t.deliver(ctx, body, began, t.release.value, t.names(t.shared)...)
 	if err != nil {
 		return err
 	}
+	reported, err := t.awaitDeployed(ctx, began)
+	if err != nil {
+		return err
+	}
+	t.figures[rowFanOutStatus] = reported.Seconds()
 	cpuAfter, err := t.settle(ctx)
 	t.figures[rowFanOut], t.figures[rowFanOutCPU] = took.Seconds(), (cpuAfter - before.CPU()).Seconds()
 	return err
@@ -120,6 +126,9 @@ func (t *trial) pruneInAll(ctx context.Context) error {
 	}
 	took, err := t.deliverRenaming(ctx, body, old, t.names(t.shared), t.release.value)
 	t.figures[rowPruneAll] = took.Seconds()
+	if err == nil {
+		_, err = t.awaitDeployed(ctx, time.Time{})
+	}
 	return err
 }
 
@@ -143,7 +152,7 @@ func (t *trial) deliverRenaming(ctx context.Context, body []byte, from, to []str
 	if err != nil {
 		return 0, err
 	}
-	pruned, err := t.await(ctx, t.values, began, deleted, from...)
+	pruned, err := t.await(ctx, &t.values, began, deleted, from...)
 	if err == nil {
 		_, err = t.settle(ctx)
 	}
@@ -162,7 +171,7 @@ func (t *trial) heal(ctx context.Context) (err error) {
 		if err := setValue(ctx, t.Cluster.Client, a.namespace, a.own(), "edited"); err != nil {
 			return err
 		}
-		if samples[i], err = t.await(ctx, t.values, began, a.value, a.own()); err != nil {
+		if samples[i], err = t.await(ctx, &t.values, began, a.value, a.own()); err != nil {
 			return err
 		}
 		if _, err := t.settle(ctx); err != nil {

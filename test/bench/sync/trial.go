@@ -40,8 +40,8 @@ type trial struct {
 	// server is the apps' destination, and destination a client that goes the same way to it.
 	server      string
 	destination *harness.Client
-	// values follows the ConfigMaps, and states the Applications.
-	values, states *observer
+	// values follows the ConfigMaps, and the others the Applications.
+	values, states, deployed observer
 	// figures is the one of the columns that is being filled.
 	figures figures
 	columns map[string]figures
@@ -102,10 +102,12 @@ func (t *trial) prepare(ctx context.Context) (err error) {
 		}
 	}
 	valueOf := func(o manifest.Object) string { return o.Data("value") }
-	if t.values, err = observe(ctx, t.Cluster, "ConfigMap", valueOf); err != nil {
-		return err
-	}
-	if t.states, err = observe(ctx, t.Cluster, "Application", syncState); err != nil {
+	deployed := func(o manifest.Object) string { return o.Text("status", "operationState", "syncResult", "revision") }
+	err = errors.Join(
+		observe(ctx, t.Cluster, "ConfigMap", properties{&t.values: valueOf}),
+		observe(ctx, t.Cluster, "Application", properties{&t.states: syncState, &t.deployed: deployed}),
+	)
+	if err != nil {
 		return err
 	}
 	return t.subject.Start(ctx)
@@ -149,7 +151,7 @@ func (t *trial) deliver(ctx context.Context, body []byte, since time.Time, value
 	} else if status != http.StatusOK {
 		return 0, fmt.Errorf("the webhook got %d: %s", status, reply)
 	}
-	return t.await(ctx, t.values, since, value, names...)
+	return t.await(ctx, &t.values, since, value, names...)
 }
 
 // await gives up early if one of the subject's processes ends.
@@ -177,8 +179,15 @@ func (t *trial) names(of func(*app) string) []string {
 }
 
 func (t *trial) awaitSynced(ctx context.Context, since time.Time) (time.Duration, error) {
-	return t.await(ctx, t.states, since, synced, t.names(func(a *app) string { return a.name })...)
+	return t.await(ctx, &t.states, since, synced, t.names(nameOf)...)
 }
+
+// awaitDeployed waits until every app's status tells of a sync of the newest commit.
+func (t *trial) awaitDeployed(ctx context.Context, since time.Time) (time.Duration, error) {
+	return t.await(ctx, &t.deployed, since, t.head, t.names(nameOf)...)
+}
+
+func nameOf(a *app) string { return a.name }
 
 func (t *trial) processes() []*harness.Process {
 	all := t.subject.Processes()

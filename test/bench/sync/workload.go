@@ -49,7 +49,7 @@ var workloads = map[string]workload{
 	},
 	"small": {apps: 200, styles: allStyles, namespaces: 10, content: web{shared: true}, calm: 0.1, steps: comparison},
 	"scale": {
-		apps: 10_000, styles: allStyles, namespaces: 100, content: web{shared: true, headless: true}, calm: 0.4, alone: true,
+		apps: 10_000, styles: allStyles, namespaces: 100, content: web{shared: true, headless: true}, calm: 0.15, alone: true,
 		steps: []step{
 			create, pushToOne, pruneOne, pushToAll, memory, restart,
 			{"adding two replicas", (*trial).scaleOut}, pushToOne, pruneOne, pushToAll, memory, restart,
