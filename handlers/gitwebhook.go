@@ -159,7 +159,7 @@ func (h *gitWebhook) eachGitSource(visit func(app *api.Application, repository, 
 	normal := map[string]string{}
 	for _, app := range h.apps() {
 		for _, source := range app.Spec.AllSources() {
-			if source.Chart != "" || strings.HasPrefix(source.RepoURL, "oci://") {
+			if !source.InGit() {
 				continue
 			}
 			if _, known := normal[source.RepoURL]; !known {

@@ -24,6 +24,7 @@ import (
 	"github.com/gitopsd/gitopsd/internal/image/selection"
 	"github.com/gitopsd/gitopsd/internal/kube"
 	"github.com/gitopsd/gitopsd/internal/kube/store"
+	"github.com/gitopsd/gitopsd/internal/platform/cache"
 	"github.com/gitopsd/gitopsd/internal/platform/queue"
 	"github.com/gitopsd/gitopsd/internal/source/render"
 )
@@ -100,7 +101,7 @@ func New(config Config) *Updater {
 		u.shadow = func() bool { return false }
 	}
 	u.registry = registry.New(registry.Options{Settings: s.Settings.Current, Namespace: s.Namespace, Secrets: u.secret})
-	u.signed, _ = lru.New[signature, struct{}](cachedSignatures) // Only a size below one fails.
+	u.signed = cache.New[signature, struct{}](cachedSignatures)
 	u.appQueue = queue.New("image-apps", u.syncApp)
 	u.scanQueue = queue.New("image-scans", u.runScan)
 	u.viewQueue = queue.New("image-builds", u.readView)

@@ -6,14 +6,13 @@ import (
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/api/imageref"
 	"github.com/gitopsd/gitopsd/internal/api/record"
 	"github.com/gitopsd/gitopsd/internal/image/config"
 	"github.com/gitopsd/gitopsd/internal/image/registry"
 	"github.com/gitopsd/gitopsd/internal/image/release"
+	"github.com/gitopsd/gitopsd/internal/kube"
 	"github.com/gitopsd/gitopsd/internal/platform/humanize"
 	"github.com/gitopsd/gitopsd/internal/platform/redact"
 )
@@ -66,10 +65,7 @@ func (u *Updater) syncReleases(ctx context.Context, key string) error {
 		r.Store(stored)
 		return nil
 	})
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return kube.IgnoreNotFound(err)
 }
 
 // observe returns the stage's releases as they are now. Its error is also noted in the current release.

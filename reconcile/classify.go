@@ -4,9 +4,12 @@ import (
 	"context"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/app/resolve"
 	"github.com/gitopsd/gitopsd/internal/platform/fence"
+	"github.com/gitopsd/gitopsd/internal/platform/queue"
 	"github.com/gitopsd/gitopsd/reconcile/internal/schedule"
 )
 
@@ -45,15 +48,18 @@ func (c *Controller) likelyIdle(ctx context.Context, s *appState, app *api.Appli
 	if err != nil || c.skips(app) {
 		return false
 	}
-	connected := make(chan bool, 1)
-	go func() { connected <- subject.WarmUp(ctx) == nil }()
+	var warmUp errgroup.Group
+	warmUp.Go(func() (err error) {
+		defer queue.Recover(&err)
+		return subject.WarmUp(ctx)
+	})
 	// The replica that had it may have deployed a commit that this one has not heard of. Here, all share one fetch.
 	if s.ownedElsewhere.Load() && s.cache.unsaved == nil {
 		s.ownedElsewhere.Store(false)
 		subject.RefreshTarget(ctx)
 	}
 	syncOwed := app.Status.Sync.Status != api.Synced && app.Spec.AutoSync() != nil
-	busy := app.Operation != nil || app.Status.OperationState.InProgress() || app.DeletionTimestamp != nil
+	busy := app.Syncing() || app.DeletionTimestamp != nil
 	idle := !syncOwed && !busy && resolve.DescribesSpec(app) && !subject.LikelyChanged(ctx)
-	return <-connected && idle
+	return warmUp.Wait() == nil && idle
 }

@@ -53,7 +53,7 @@ func (c *Controller) dependencies(ctx context.Context, app *api.Application, pol
 		switch other := c.dependency(app, entry); {
 		case other == nil:
 			d.Problem = "not there, or not visible to this project"
-		case other.Operation != nil || other.Status.OperationState.InProgress():
+		case other.Syncing():
 			d.Problem = "syncing"
 		case other.Status.Sync.Status != api.Synced && other.Status.Sync.Status != "":
 			d.Problem = string(other.Status.Sync.Status)

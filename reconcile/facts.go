@@ -148,7 +148,7 @@ func (o *observer) addApproval(ctx context.Context, f *facts, observed *observat
 		f.Gates.Unapproved = []string{redact.Text(fmt.Sprintf("a revision that cannot be rendered (%v)", err))}
 		return
 	}
-	f.Gates.Unapproved = gate.BeyondImages(manifestsOf(c.Desired), manifestsOf(next.Desired))
+	f.Gates.Unapproved = gate.BeyondImages(manifestsOf(c.Desired), manifestsOf(next))
 	// Every sync writes the namespace's metadata, a heal too.
 	if f.NamespaceOutdated() {
 		f.Gates.Unapproved = append(f.Gates.Unapproved, "spec.syncPolicy.managedNamespaceMetadata")
@@ -157,18 +157,21 @@ func (o *observer) addApproval(ctx context.Context, f *facts, observed *observat
 	f.Baseline = o.summarize(approved, c, plan)
 }
 
-// nextSync compares the cluster with what would be deployed if the gates were open.
+// nextSync returns what would be deployed if the gates were open.
 // A request may have waited at a gate until the target has moved on, and still deploys the revision that it names.
-func (o *observer) nextSync(ctx context.Context, f *facts, observed *observation) (*compare.Comparison, error) {
+func (o *observer) nextSync(ctx context.Context, f *facts, observed *observation) (*compare.Desired, error) {
 	if f.Operation.InProgress() || f.Request == nil || f.Request.Sync == nil {
-		return observed.comparison, nil
+		return observed.comparison.Desired, nil
 	}
 	version, err := observed.requested(f.Request.Sync)
 	if err != nil || observed.isTarget(version) {
-		return observed.comparison, err
+		return observed.comparison.Desired, err
 	}
-	c, _, err := o.compareWith(ctx, observed, version)
-	return c, err
+	rendering, err := observed.subject.Render(ctx, observed.cluster, version, false)
+	if err != nil {
+		return nil, err
+	}
+	return observed.subject.Prepare(observed.cluster, &o.state.cache.memory, rendering)
 }
 
 func manifestsOf(desired *compare.Desired) []gate.Manifest {

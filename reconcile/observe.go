@@ -192,7 +192,7 @@ func (obs *observation) summary() *record.Rendering {
 	if obs.failure != nil {
 		return nil
 	}
-	return resolve.Summarize(obs.rendering, obs.comparison.Desired)
+	return resolve.Summarize(obs.app, obs.rendering, obs.comparison.Desired)
 }
 
 // isTarget reports whether the version is the one that was rendered and compared.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/app/resolve"
+	"github.com/gitopsd/gitopsd/internal/source/render"
 )
 
 // Observed reports whether an Application's status describes its present spec and
@@ -63,25 +64,32 @@ func (c *Controller) observedElsewhere(ctx context.Context, app *api.Application
 func (c *Controller) NewestRevisions() func(*api.Application) []string {
 	survey := c.inspector.Renderer.Survey()
 	return func(app *api.Application) []string {
-		var last *published
-		if s := c.stateOf(app.Key()); s != nil {
-			last = s.lastPublished.Load()
-		}
-		var revisions []string
-		var unchanged bool
-		switch {
-		case app.Syncing() || app.Skipped():
-		case last != nil && last.describes(app):
-			revisions, unchanged = survey.Advance(last.rendering)
-		default:
-			footprint, _ := resolve.Recorded(app)
-			revisions, unchanged = survey.Follow(footprint)
-		}
-		if !unchanged {
+		s := c.stateOf(app.Key())
+		if s == nil {
 			return app.Status.Sync.AllRevisions()
 		}
-		return revisions
+		if revisions, unchanged := advance(survey, s, app); unchanged {
+			s.newest.Store(&newestRevisions{stored: app.Status.Sync, revisions: revisions})
+			return revisions
+		}
+		// A commit that does change the manifests must not take the revision back to the stored one.
+		if last := s.newest.Load(); last != nil && reflect.DeepEqual(last.stored, app.Status.Sync) {
+			return last.revisions
+		}
+		return app.Status.Sync.AllRevisions()
 	}
+}
+
+// advance goes by this replica's own rendering, or else by what the Application's owner has recorded.
+func advance(survey *render.Survey, s *appState, app *api.Application) (revisions []string, unchanged bool) {
+	if app.Syncing() || app.Skipped() {
+		return nil, false
+	}
+	if last := s.lastPublished.Load(); last != nil && last.describes(app) {
+		return survey.Advance(last.rendering)
+	}
+	footprint, _ := resolve.Recorded(app)
+	return survey.Follow(footprint)
 }
 
 // describes reports whether the Application still has the target and the verdict that the run left it with.

@@ -58,7 +58,7 @@ func (c *Controller) followPeer(before, after *api.Application) {
 		return
 	}
 	for i, source := range sources {
-		if source.Chart == "" && revisions[i] != "" {
+		if source.InGit() && revisions[i] != "" {
 			revision := giturl.WithTagPrefix(source.TargetRevision, source.TagPrefix)
 			c.config.Git.Expect(giturl.Normalize(source.RepoURL), revision, revisions[i])
 		}

@@ -19,6 +19,8 @@ type appState struct {
 	sharedState
 	// cause is the event that led to the next run. The triage sets it.
 	cause atomic.Pointer[string]
+	// newest is what NewestRevisions last told of it.
+	newest atomic.Pointer[newestRevisions]
 	// Only the Application's own runs touch this, and they never overlap.
 	cache runCache
 }
@@ -41,6 +43,12 @@ type sharedState struct {
 type published struct {
 	app       *api.Application
 	rendering *render.Result
+}
+
+// newestRevisions are those that a stored verdict was found to be true of.
+type newestRevisions struct {
+	stored    api.SyncStatus
+	revisions []string
 }
 
 type runCache struct {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -38,9 +37,9 @@ func truncateStatus(app *api.Application) string {
 	excess := sizeOf(app) - largestApplication
 	status := &app.Status
 
-	pin, newest := app.Annotations[api.AnnotationPinned], len(status.History)-1
+	newest := len(status.History) - 1
 	status.History, excess = drop(status.History, excess, false, func(at int) bool {
-		return at < newest && strconv.FormatInt(status.History[at].ID, 10) != pin
+		return at < newest && !app.PinnedTo(status.History[at].ID)
 	})
 	if kept := len(status.History); kept > 0 && int64(kept) < min(historyLimit(app), status.History[kept-1].ID+1) {
 		cut = append(cut, fmt.Sprintf("the history has only %d entries", kept))

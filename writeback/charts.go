@@ -174,7 +174,7 @@ func (l locator) findChart() (places []place, _ error) {
 		source := l.sources[use.Source]
 		switch {
 		case use.IsSource:
-		case !selection.InGit(source):
+		case !source.InGit():
 			return nil, fmt.Errorf("it is a dependency of %s, which is not in Git", cmp.Or(source.Chart, source.RepoURL))
 		case !l.writable(source):
 			return nil, l.unread("the repository " + l.image.WriteBack.Repository)

@@ -9,12 +9,13 @@ import (
 	"slices"
 	"strings"
 
+	"sigs.k8s.io/kustomize/api/konfig"
+
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/api/giturl"
 	"github.com/gitopsd/gitopsd/internal/app/project"
 	"github.com/gitopsd/gitopsd/internal/app/resolve"
 	"github.com/gitopsd/gitopsd/internal/image/config"
-	"github.com/gitopsd/gitopsd/internal/image/selection"
 	"github.com/gitopsd/gitopsd/internal/source/render"
 	"github.com/gitopsd/gitopsd/internal/source/render/directory"
 	"github.com/gitopsd/gitopsd/writeback/internal/proof"
@@ -37,7 +38,7 @@ type place struct {
 
 func (p place) describe() string { return cmp.Or(p.path, "the Application") }
 
-var kustomizationFiles = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+var kustomizationFiles = konfig.RecognizedKustomizationFileNames()
 
 // locate finds the places for the tasks of one Application. It returns all tasks, with
 // one for each place, and those of them that have a place.
@@ -164,7 +165,7 @@ func (l locator) findDefaults() (places []place, _ error) {
 		p := place{source: i, scope: i, kind: l.rendered.SourceTypes[i], inGit: l.image.WriteBack.Git}
 		switch source := l.sources[i]; {
 		case !p.inGit:
-		case !selection.InGit(source):
+		case !source.InGit():
 			return nil, errors.New("the image comes from a source that is not in Git; keep its values in a source " +
 				"with a ref and use the target helmvalues:/PATH, or use the method argocd")
 		case !l.writable(source):
@@ -220,7 +221,7 @@ func (l locator) findFiles(ctx context.Context) ([]place, error) {
 	writeBack := l.image.WriteBack
 	var found []place
 	for i, source := range l.sources {
-		if !selection.InGit(source) || !l.writable(source) {
+		if !source.InGit() || !l.writable(source) {
 			continue
 		}
 		read := l.rendered.Files(i)

@@ -36,11 +36,7 @@ func (w *Writer) checkOwners(ctx context.Context, app, edited *api.Application) 
 }
 
 func (w *Writer) checkSet(app, edited *api.Application) error {
-	owner := metav1.GetControllerOfNoCopy(app)
-	if owner == nil || owner.Kind != kube.ApplicationSets.Kind {
-		return nil
-	}
-	set, snapshot := w.config.Store.Sets.Get(app.Namespace+"/"+owner.Name), w.config.Store.Settings.Current()
+	set, snapshot := w.config.Store.SetOf(app), w.config.Store.Settings.Current()
 	if set == nil {
 		return nil
 	}

@@ -171,7 +171,7 @@ func (r *run) open(ctx context.Context, t *task, fetched map[string]error) (*bra
 		return nil, err
 	}
 	for i, source := range t.app.Spec.AllSources() {
-		if !selection.InGit(source) || giturl.Normalize(source.RepoURL) != r.name {
+		if !source.InGit() || giturl.Normalize(source.RepoURL) != r.name {
 			continue
 		}
 		if source.TargetRevision == t.source().TargetRevision || b.followedBy(ctx, source) {

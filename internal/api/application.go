@@ -155,6 +155,9 @@ func (s *ApplicationSpec) AutoSync() *Automated {
 	return automated
 }
 
+// AutoPrunes reports whether automatic syncs are on, and prune.
+func (s *ApplicationSpec) AutoPrunes() bool { return s.AutoSync() != nil && s.AutoSync().Prune }
+
 // Policy returns the sync policy, which is empty when none is set.
 func (s *ApplicationSpec) Policy() SyncPolicy {
 	if s.SyncPolicy == nil {
@@ -176,6 +179,11 @@ func (a *Application) SkippedByArgoCD() bool {
 // It takes both marks, so that the loss of either cannot set the two tools to work on it together.
 func (a *Application) Switched() bool {
 	return a.Annotations[AnnotationSwitched] == "true" && a.SkippedByArgoCD()
+}
+
+// PinnedTo reports whether the Application is pinned to the history entry with this ID.
+func (a *Application) PinnedTo(id int64) bool {
+	return a.Annotations[AnnotationPinned] == strconv.FormatInt(id, 10)
 }
 
 // Syncing reports whether an operation has been asked for or is under way.

@@ -208,3 +208,14 @@ func (s *OperationState) Deployed() bool {
 	}
 	return !s.DryRun() && len(s.Operation.Sync.Resources) == 0
 }
+
+// IsRunningHook reports whether the result is that of a hook which has not ended.
+func (r ResourceResult) IsRunningHook() bool { return r.HookType != "" && r.HookPhase == PhaseRunning }
+
+// Name says who it is, for a sentence or a table.
+func (i Initiator) Name() string {
+	if i.Automated {
+		return cmp.Or(i.Username, "auto-sync")
+	}
+	return cmp.Or(i.Username, "a request")
+}

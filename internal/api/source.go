@@ -1,6 +1,8 @@
 package api
 
 import (
+	"strings"
+
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
@@ -198,3 +200,6 @@ func allRevisions(one string, several []string) []string {
 	}
 	return []string{one}
 }
+
+// InGit is false for a source in a chart repository or a registry.
+func (s Source) InGit() bool { return s.Chart == "" && !strings.HasPrefix(s.RepoURL, "oci://") }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -185,6 +186,14 @@ func (c *Client) Delete(
 	}
 	request := c.Request("DELETE", res, namespace, name).SetHeader("Content-Type", runtime.ContentTypeJSON)
 	_, _, err = c.do(ctx, request.Body(body))
+	return err
+}
+
+// IgnoreNotFound is for a write to an object that may have been deleted meanwhile.
+func IgnoreNotFound(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
 	return err
 }
 

@@ -61,6 +61,8 @@ type Sync struct {
 type Rendering struct {
 	// Reads holds, for each source, the paths outside of which no commit changes the manifests.
 	Reads [][]string `json:"reads"`
+	// Annotations is a digest of those that the manifests depend on, and is empty without any.
+	Annotations string `json:"annotations,omitempty"`
 	// Uses are the objects that the manifests name and do not have.
 	Uses []object.Key `json:"uses,omitempty"`
 }

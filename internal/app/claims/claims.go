@@ -92,6 +92,9 @@ func (x *Index) Update(app *api.Application, m Manifests) {
 	if m.Desired == nil {
 		footprint, uses = resolve.Recorded(app)
 	}
+	if footprint != nil {
+		uses = append(uses, usable(app)...)
+	}
 	claims := claimsOf(app, server, m.Desired, uses...)
 
 	x.mu.Lock()
@@ -170,6 +173,16 @@ func (x *Index) claimants(claim uint64) []string {
 		keys = append(keys, e.key)
 	}
 	slices.Sort(keys)
+	return keys
+}
+
+// usable returns the Application's own objects that its manifests may name. The record leaves those out.
+func usable(app *api.Application) (keys []object.Key) {
+	for _, res := range app.Status.Resources {
+		if key := res.Key(); !res.RequiresPruning && (key.UsableByPods() || key.Kind == "Service") {
+			keys = append(keys, key)
+		}
+	}
 	return keys
 }
 

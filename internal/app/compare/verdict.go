@@ -236,8 +236,9 @@ func (v *cachedVerdict) findChanges(
 // editedByOthers reports whether a manager other than gitopsd has set each field.
 func editedByOthers(live *unstructured.Unstructured, fields []fielddiff.Path) bool {
 	return len(fields) <= mostPresumed && !slices.ContainsFunc(fields, func(field fielddiff.Path) bool {
+		_, exists := field.Get(live.Object)
 		_, known := fielddiff.AuthorOf(live, field)
-		return !known
+		return !exists || !known
 	})
 }
 

@@ -8,10 +8,10 @@ import (
 	"time"
 	_ "time/tzdata" // The image has no zone files.
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/robfig/cron/v3"
 
 	"github.com/gitopsd/gitopsd/internal/api"
+	"github.com/gitopsd/gitopsd/internal/platform/cache"
 	"github.com/gitopsd/gitopsd/internal/platform/glob"
 )
 
@@ -143,7 +143,7 @@ type recurrence struct {
 var (
 	cronParser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow)
 	// recurrences spares each reconciliation from loading a time zone.
-	recurrences, _ = lru.New[[3]string, recurrence](1024) // Only a size below 1 is an error.
+	recurrences = cache.New[[3]string, recurrence](1024)
 )
 
 func parseWindow(window api.SyncWindow) (recurrence, error) {

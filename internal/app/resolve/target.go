@@ -57,9 +57,12 @@ func (s *Subject) PrepareTarget(ctx context.Context, memory *Memory, hard bool) 
 	return rendering, desired, err
 }
 
+// targetAnnotations decide, beside the spec, what an Application should run.
+var targetAnnotations = []string{api.AnnotationPinned, api.AnnotationHelmValuesFrom, api.AnnotationPostRender}
+
 // SameTarget reports whether two versions of an Application ask for the same.
 func SameTarget(a, b *api.Application) bool {
-	for _, key := range []string{api.AnnotationPinned, api.AnnotationHelmValuesFrom, api.AnnotationPostRender} {
+	for _, key := range targetAnnotations {
 		if a.Annotations[key] != b.Annotations[key] {
 			return false
 		}

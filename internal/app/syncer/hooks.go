@@ -94,14 +94,10 @@ func failResult(result *api.ResourceResult, message string) {
 // failLostHooks fails the running hooks that no longer exist.
 func (a *Attempt) failLostHooks() {
 	for i, result := range a.Result.Resources {
-		if r := a.comparison.Resource(result.Key()); isRunningHook(result) && (r == nil || r.Live == nil) {
+		if r := a.comparison.Resource(result.Key()); result.IsRunningHook() && (r == nil || r.Live == nil) {
 			failResult(&a.Result.Resources[i], deletedEarly)
 		}
 	}
-}
-
-func isRunningHook(r api.ResourceResult) bool {
-	return r.HookType != "" && r.HookPhase == api.PhaseRunning
 }
 
 // runningHooks returns the hooks that have started and not ended, as far as the cluster shows.
@@ -109,7 +105,7 @@ func (a *Attempt) runningHooks() []object.Key {
 	var running []object.Key
 	for i, result := range a.Result.Resources {
 		r := a.comparison.Resource(result.Key())
-		if !isRunningHook(result) || r == nil || r.Live == nil {
+		if !result.IsRunningHook() || r == nil || r.Live == nil {
 			continue
 		}
 		if ended := endByHealth(&a.Result.Resources[i], r.Health); !ended && !r.Live.Deleting {
@@ -152,7 +148,7 @@ func (a *Attempt) Terminate(ctx context.Context) error {
 		return err
 	}
 	for i, result := range a.Result.Resources {
-		if isRunningHook(result) {
+		if result.IsRunningHook() {
 			failResult(&a.Result.Resources[i], "terminated")
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/gitopsd/gitopsd/events"
+	"github.com/gitopsd/gitopsd/internal/platform/cache"
 )
 
 const (
@@ -34,8 +35,8 @@ type entry struct {
 // NewJournal returns an empty Journal.
 func NewJournal() *Journal {
 	// The size is positive, so these cannot fail.
-	byID, _ := lru.New[string, entry](mostEvents)
-	selections, _ := lru.New[string, entry](mostEvents)
+	byID := cache.New[string, entry](mostEvents)
+	selections := cache.New[string, entry](mostEvents)
 	return &Journal{byID: byID, selections: selections}
 }
 

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gitopsd/gitopsd/internal/api"
+	"github.com/gitopsd/gitopsd/internal/kube"
 )
 
 // finalize sees a deleted set off. Without its finalizer, the garbage collector deletes the Applications all at once.
@@ -20,7 +21,7 @@ func (r *run) finalize(ctx context.Context) error {
 	// The collector may not have got to this yet, and --cascade=orphan means that they stay.
 	case !r.policy.delete || slices.Contains(r.set.Finalizers, metav1.FinalizerOrphanDependents):
 		for _, app := range members {
-			if err := ignoreGone(r.release(ctx, app)); err != nil {
+			if err := kube.IgnoreNotFound(r.release(ctx, app)); err != nil {
 				return err
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/gitopsd/gitopsd/internal/app/deletion"
 	"github.com/gitopsd/gitopsd/internal/app/gate"
 	"github.com/gitopsd/gitopsd/internal/appset"
+	"github.com/gitopsd/gitopsd/internal/kube"
 	"github.com/gitopsd/gitopsd/internal/platform/humanize"
 	"github.com/gitopsd/gitopsd/internal/platform/redact"
 )
@@ -140,7 +141,7 @@ func (r *run) deleteAll(ctx context.Context, apps []*api.Application, held []rec
 	for _, app := range apps {
 		isHeld := slices.ContainsFunc(held, func(h record.HeldDeletion) bool { return h.Key.Name == app.Name })
 		if rank(app) == last && !r.leaving(app) && !isHeld {
-			r.fail(app.Name, ignoreGone(r.delete(ctx, app)))
+			r.fail(app.Name, kube.IgnoreNotFound(r.delete(ctx, app)))
 		}
 	}
 }

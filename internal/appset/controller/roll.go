@@ -9,6 +9,7 @@ import (
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/appset/rollout"
+	"github.com/gitopsd/gitopsd/internal/kube"
 )
 
 // A comparison that leaves the status as it was causes no event, so a rollout that waits for one asks again.
@@ -27,7 +28,7 @@ func (r *run) roll(ctx context.Context) {
 	r.plan = &plan
 	r.wakeAt(plan.Again)
 	for _, m := range members {
-		r.fail(m.Name, ignoreGone(r.move(ctx, m.Application)))
+		r.fail(m.Name, kube.IgnoreNotFound(r.move(ctx, m.Application)))
 	}
 	r.state.refreshed = plan.Refresh
 	if slices.ContainsFunc(members, func(m rollout.Member) bool { return !m.Observed }) {

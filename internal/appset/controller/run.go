@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gitopsd/gitopsd/internal/api"
@@ -16,6 +15,7 @@ import (
 	"github.com/gitopsd/gitopsd/internal/api/settings"
 	"github.com/gitopsd/gitopsd/internal/appset"
 	"github.com/gitopsd/gitopsd/internal/appset/rollout"
+	"github.com/gitopsd/gitopsd/internal/kube"
 )
 
 const paramDryRun = "applicationsetcontroller.dryrun"
@@ -79,7 +79,7 @@ func (c *Controller) reconcile(ctx context.Context, key string) error {
 	var forbidden error
 	r.policy, forbidden = policyOf(set, r.settings)
 	if set.DeletionTimestamp != nil && r.settings.Err == nil {
-		return ignoreGone(r.finalize(ctx))
+		return kube.IgnoreNotFound(r.finalize(ctx))
 	}
 	r.generation = r.generate(ctx)
 	r.spent = []string{api.AnnotationSetRefresh}
@@ -98,7 +98,7 @@ func (c *Controller) reconcile(ctx context.Context, key string) error {
 	}
 	r.wakeAt(s.expires(r.generation))
 	if err := r.publish(ctx); err != nil || !r.retry {
-		return ignoreGone(err)
+		return kube.IgnoreNotFound(err)
 	}
 	return errors.New(r.errorSummary())
 }
@@ -127,10 +127,3 @@ func (r *run) controls(app *api.Application) bool {
 }
 
 func (r *run) keyOf(name string) string { return r.set.Namespace + "/" + name }
-
-func ignoreGone(err error) error {
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
-}

@@ -89,15 +89,7 @@ func (f *Files) Expand(ctx context.Context, set *api.ApplicationSet) *appset.Res
 }
 
 func tree(ctx context.Context, mirrors *git.Store, project, repoURL, revision string) (files.Tree, error) {
-	repo, err := mirrors.Repo(repoURL, project)
-	if err != nil {
-		return nil, err
-	}
-	commit, err := repo.Resolve(ctx, revision)
-	if err != nil {
-		return nil, err
-	}
-	tree, err := repo.Tree(ctx, commit)
+	tree, err := mirrors.TreeAt(ctx, repoURL, project, revision)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/yaml"
 
 	"github.com/gitopsd/gitopsd/internal/api"
@@ -23,7 +24,7 @@ import (
 
 // The files that make a folder something to build.
 var (
-	kustomizations = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+	kustomizations = konfig.RecognizedKustomizationFileNames()
 	charts         = []string{"Chart.yaml"}
 )
 

@@ -1,9 +1,7 @@
 package remote
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -137,18 +135,11 @@ func printHistory(p *term.Printer, app *api.Application) {
 	rows := []term.Row{term.Header("ID", "DEPLOYED", "REVISION", "BY")}
 	for _, entry := range app.Status.History {
 		row := term.Row{entry.ID, moment(entry.DeployedAt.Time), humanize.Revisions(entry.AllRevisions()...),
-			initiator(entry.InitiatedBy)}
-		if app.Annotations[api.AnnotationPinned] == fmt.Sprint(entry.ID) {
+			entry.InitiatedBy.Name()}
+		if app.PinnedTo(entry.ID) {
 			row = append(row, term.Yellow.Of("pinned"))
 		}
 		rows = append(rows, row)
 	}
 	p.Table("", rows)
-}
-
-func initiator(by api.Initiator) string {
-	if by.Automated {
-		return cmp.Or(by.Username, "auto-sync")
-	}
-	return cmp.Or(by.Username, "unknown")
 }

@@ -75,9 +75,7 @@ func previousEntry(app *api.Application) (int64, bool) {
 	if len(history) == 0 {
 		return 0, false
 	}
-	pinned := func(entry api.HistoryEntry) bool {
-		return fmt.Sprint(entry.ID) == app.Annotations[api.AnnotationPinned]
-	}
+	pinned := func(entry api.HistoryEntry) bool { return app.PinnedTo(entry.ID) }
 	if at := slices.IndexFunc(history, pinned); at >= 0 {
 		history = history[:at+1]
 	}

@@ -71,7 +71,7 @@ func printSummary(p *term.Printer, app *api.Application) {
 	rows = append(rows, term.Row{"Sync policy:", policyOf(app)})
 	if op := app.Status.OperationState; op != nil {
 		rows = append(rows, term.Row{
-			"Last sync:", string(op.Phase) + ", begun by " + initiator(op.Operation.InitiatedBy) + " at " +
+			"Last sync:", string(op.Phase) + ", begun by " + op.Operation.InitiatedBy.Name() + " at " +
 				moment(op.StartedAt.Time),
 		})
 		if op.Phase != api.PhaseSucceeded && op.Message != "" {

@@ -29,19 +29,10 @@ func preservesMarks(set *api.ApplicationSet) bool {
 	})
 }
 
-// setOf returns the set that made an Application, or nil.
-func (r *run) setOf(app *api.Application) *api.ApplicationSet {
-	owner := metav1.GetControllerOfNoCopy(app)
-	if owner == nil || owner.Kind != kube.ApplicationSets.Kind {
-		return nil
-	}
-	return r.store.Sets.Get(app.Namespace + "/" + owner.Name)
-}
-
 func (r *run) setsOf(apps []*api.Application) []*api.ApplicationSet {
 	var sets []*api.ApplicationSet
 	for _, app := range apps {
-		set := r.setOf(app)
+		set := r.store.SetOf(app)
 		if set != nil && !slices.ContainsFunc(sets, func(known *api.ApplicationSet) bool { return known.UID == set.UID }) {
 			sets = append(sets, set)
 		}

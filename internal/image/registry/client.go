@@ -15,6 +15,7 @@ import (
 
 	"github.com/gitopsd/gitopsd/internal/api/imageref"
 	"github.com/gitopsd/gitopsd/internal/api/settings"
+	"github.com/gitopsd/gitopsd/internal/platform/cache"
 )
 
 // The number of entries that each cache holds.
@@ -76,12 +77,12 @@ func New(options Options) *Client {
 	return &Client{
 		options:    options,
 		logins:     newLoginCache(options.Timeout),
-		paces:      newCache[string, *rate.Limiter](cachedHosts),
-		limiters:   newCache[account, *limiter](cachedRepositories),
-		transports: newCache[trust, *http.Transport](cachedHosts),
-		sessions:   newCache[string, *session](cachedRepositories),
-		digests:    newCache[string, *tagDigests](cachedRepositories),
-		manifests:  newCache[manifestKey, *manifest](cachedManifests),
+		paces:      cache.New[string, *rate.Limiter](cachedHosts),
+		limiters:   cache.New[account, *limiter](cachedRepositories),
+		transports: cache.New[trust, *http.Transport](cachedHosts),
+		sessions:   cache.New[string, *session](cachedRepositories),
+		digests:    cache.New[string, *tagDigests](cachedRepositories),
+		manifests:  cache.New[manifestKey, *manifest](cachedManifests),
 	}
 }
 
@@ -159,11 +160,6 @@ func (c *Client) Forget(repository, tag string) {
 	if digests, found := c.digests.Get(config.locate(imageref.Ref{Name: repository}).id()); found {
 		digests.forget(func(known string) bool { return tag == "" || known == tag })
 	}
-}
-
-func newCache[K comparable, V any](size int) *lru.Cache[K, V] {
-	cache, _ := lru.New[K, V](size) // Only a size below one fails.
-	return cache
 }
 
 // shared returns a cache's entry, which is the fresh one if there was none.

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/gitopsd/gitopsd/internal/api/imageref"
+	"github.com/gitopsd/gitopsd/internal/platform/cache"
 	"github.com/gitopsd/gitopsd/internal/platform/redact"
 )
 
@@ -35,7 +36,7 @@ type cachedLogin struct {
 }
 
 func newLoginCache(timeout time.Duration) *loginCache {
-	return &loginCache{timeout: timeout, entries: newCache[string, cachedLogin](cachedHosts)}
+	return &loginCache{timeout: timeout, entries: cache.New[string, cachedLogin](cachedHosts)}
 }
 
 func (c *loginCache) fromProgram(

@@ -4,7 +4,6 @@ package selection
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/api/giturl"
@@ -73,16 +72,11 @@ type Image struct {
 // Repositories returns the Git repositories of the Application's sources, in their normal form.
 func Repositories(app *api.Application) (names []string) {
 	for _, source := range app.Spec.AllSources() {
-		if name := giturl.Normalize(source.RepoURL); InGit(source) && !slices.Contains(names, name) {
+		if name := giturl.Normalize(source.RepoURL); source.InGit() && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
 	return names
-}
-
-// InGit is false for a source in a chart repository or a registry.
-func InGit(source api.Source) bool {
-	return source.Chart == "" && !strings.HasPrefix(source.RepoURL, "oci://")
 }
 
 // Running returns the Application's references to an image. If some satisfy the

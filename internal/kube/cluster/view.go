@@ -55,12 +55,14 @@ func (c *Cluster) View(ctx context.Context, query Query) (map[object.Key]*Object
 		if obj.JSON != nil {
 			continue
 		}
-		// It was there before anyone wanted it, so only its name was kept.
+		// Only its name was kept, since nobody here had use for more.
 		view[key], err = c.Fetch(ctx, Ref{*obj.Resource, key})
 		if err != nil {
 			return nil, err
 		}
-		if view[key] == nil {
+		// It may have been marked by another Application meanwhile.
+		wanted := slices.ContainsFunc(query.Wanted, func(ref Ref) bool { return ref.Key == key })
+		if view[key] == nil || !wanted && view[key].Owner != query.App {
 			delete(view, key)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/kube/customization"
+	"github.com/gitopsd/gitopsd/internal/platform/cache"
 	"github.com/gitopsd/gitopsd/internal/platform/lua"
 )
 
@@ -31,7 +32,7 @@ type stop struct {
 }
 
 func newScripts(set *customization.Set) *scripts {
-	stopped, _ := lru.New[[2]string, stop](1024) // Only a size of zero fails.
+	stopped := cache.New[[2]string, stop](1024)
 	return &scripts{set, stopped}
 }
 

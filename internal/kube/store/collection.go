@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "sigs.k8s.io/json"
 
@@ -201,6 +202,11 @@ func (c *Collection[T]) learn(obj *kube.Object) *entry[T] {
 // Decode reads an object's JSON as a collection does.
 func Decode[T any](data []byte) (*T, DecodeProblems) {
 	value := new(T)
+	if json.Unmarshal(data, value, kube.JSONOptions, json.RejectUnknownMembers(true)) == nil {
+		return value, DecodeProblems{}
+	}
+	// This decoder takes three times as long, but goes on after a problem and names them all.
+	value = new(T)
 	unknown, err := kjson.UnmarshalStrict(data, value, kjson.DisallowUnknownFields)
 	problems := DecodeProblems{Err: err}
 	for _, problem := range unknown {

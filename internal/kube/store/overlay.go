@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -31,10 +30,11 @@ func overlayObject(stored, before, after jsontext.Value) (jsontext.Value, error)
 	if !starts(before, '{') {
 		before = jsontext.Value("{}")
 	}
-	result, old, edited, err := decodeThree[map[string]jsontext.Value](stored, before, after)
+	parts, err := splitEach(stored, before, after)
 	if err != nil {
 		return nil, err
 	}
+	result, old, edited := byName(parts[0]), byName(parts[1]), byName(parts[2])
 	for key := range old {
 		if edited[key] == nil {
 			delete(result, key)
@@ -55,10 +55,11 @@ func overlayObject(stored, before, after jsontext.Value) (jsontext.Value, error)
 // overlayList knows an item again by its content, wherever it moved. An item
 // with new content is taken for an edit of the one whose place it has.
 func overlayList(stored, before, after jsontext.Value) (jsontext.Value, error) {
-	originals, old, edited, err := decodeThree[[]jsontext.Value](stored, before, after)
-	if err != nil || len(originals) != len(old) {
+	parts, err := splitEach(stored, before, after)
+	if err != nil || len(parts[0]) != len(parts[1]) {
 		return after, err
 	}
+	originals, old, edited := parts[0], parts[1], parts[2]
 	result := slices.Clone(edited)
 	// Each stored item is used once, and those that stay in place come first.
 	stays := func(i int) bool { return i < len(old) && i < len(edited) && bytes.Equal(old[i], edited[i]) }
@@ -92,10 +93,35 @@ func overlayList(stored, before, after jsontext.Value) (jsontext.Value, error) {
 	return json.Marshal(result, kube.JSONOptions, json.Deterministic(true))
 }
 
-func decodeThree[T any](a, b, c jsontext.Value) (x, y, z T, err error) {
-	options := kube.JSONOptions
-	err = errors.Join(json.Unmarshal(a, &x, options), json.Unmarshal(b, &y, options), json.Unmarshal(c, &z, options))
-	return x, y, z, err
+// splitEach returns the items of each list, or the names and values of each object in turn.
+// They are parts of the input, since a copy at every level would be most of a write's cost.
+func splitEach(values ...jsontext.Value) ([][]jsontext.Value, error) {
+	parts := make([][]jsontext.Value, len(values))
+	decoder := &jsontext.Decoder{}
+	for i, value := range values {
+		decoder.Reset(bytes.NewBuffer(value), kube.JSONOptions)
+		if _, err := decoder.ReadToken(); err != nil {
+			return nil, err
+		}
+		for decoder.PeekKind() != '}' && decoder.PeekKind() != ']' {
+			part, err := decoder.ReadValue()
+			if err != nil {
+				return nil, err
+			}
+			end := int(decoder.InputOffset())
+			parts[i] = append(parts[i], value[end-len(part):end])
+		}
+	}
+	return parts, nil
+}
+
+func byName(members []jsontext.Value) map[string]jsontext.Value {
+	fields := make(map[string]jsontext.Value, len(members)/2)
+	for member := range slices.Chunk(members, 2) {
+		name, _ := jsontext.AppendUnquote(nil, member[0]) // The decoder has read it as a string.
+		fields[string(name)] = member[1]
+	}
+	return fields
 }
 
 func starts(value jsontext.Value, first byte) bool { return len(value) > 0 && value[0] == first }

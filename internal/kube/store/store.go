@@ -113,6 +113,15 @@ func (s *Store) Err() error {
 	return cmp.Or(s.Apps.Err(), s.Projects.Err(), s.ConfigMaps.Err(), s.Secrets.Err(), sets)
 }
 
+// SetOf returns the ApplicationSet that controls an Application, or nil.
+func (s *Store) SetOf(app *api.Application) *api.ApplicationSet {
+	owner := metav1.GetControllerOfNoCopy(app)
+	if owner == nil || owner.Kind != kube.ApplicationSets.Kind {
+		return nil
+	}
+	return s.Sets.Get(app.Namespace + "/" + owner.Name)
+}
+
 // AppWatch returns the scope in which Applications and their like are watched:
 // the control namespace, or else the whole cluster less what is not in AppNamespaces.
 func (s *Store) AppWatch() kube.WatchOptions {

@@ -18,6 +18,7 @@ import (
 	"github.com/gitopsd/gitopsd/internal/kube"
 	"github.com/gitopsd/gitopsd/internal/kube/eventrecorder"
 	"github.com/gitopsd/gitopsd/internal/kube/store"
+	"github.com/gitopsd/gitopsd/internal/platform/cache"
 	"github.com/gitopsd/gitopsd/internal/platform/queue"
 	"github.com/gitopsd/gitopsd/internal/source/git"
 )
@@ -58,9 +59,8 @@ type Notifier struct {
 func New(config Config) *Notifier {
 	setUpEngine(config.Store.Settings.Current)
 	n := &Notifier{Config: config, latest: map[string]*api.Application{}}
-	// Only a size below one is an error.
-	n.reported, _ = lru.New[problem, time.Time](4096)
-	n.slots, _ = lru.New[destination, chan struct{}](1024)
+	n.reported = cache.New[problem, time.Time](4096)
+	n.slots = cache.New[destination, chan struct{}](1024)
 	return n
 }
 

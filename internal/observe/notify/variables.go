@@ -141,7 +141,7 @@ func gitSource(app *api.Application) (repoURL, revision string) {
 		revisions = state.SyncResult.AllRevisions()
 	}
 	for i, source := range app.Spec.AllSources() {
-		if source.Chart == "" && !strings.HasPrefix(source.RepoURL, "oci://") {
+		if source.InGit() {
 			if i < len(revisions) {
 				revision = revisions[i]
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gitopsd/gitopsd/events"
 	"github.com/gitopsd/gitopsd/internal/api"
+	"github.com/gitopsd/gitopsd/internal/platform/cache"
 	"github.com/gitopsd/gitopsd/internal/platform/metrics"
 )
 
@@ -66,9 +67,8 @@ type Follower struct {
 
 // NewFollower returns a Follower, which has no goroutine or timer while no event waits.
 func NewFollower(config FollowerConfig) *Follower {
-	// Only a size below one is an error.
-	steps, _ := lru.New[string, *Step](mostSteps)
-	rollouts, _ := lru.New[string, *Step](mostRollouts)
+	steps := cache.New[string, *Step](mostSteps)
+	rollouts := cache.New[string, *Step](mostRollouts)
 	return &Follower{config: config, steps: steps, rollouts: rollouts}
 }
 

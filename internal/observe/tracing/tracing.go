@@ -11,6 +11,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	otlp "go.opentelemetry.io/proto/otlp/trace/v1"
 
+	"github.com/gitopsd/gitopsd/internal/platform/cache"
 	"github.com/gitopsd/gitopsd/internal/platform/queue"
 )
 
@@ -38,7 +39,7 @@ type Exporter struct {
 // NewExporter returns an Exporter that asks for its target anew each time, and does nothing while that has no address.
 func NewExporter(target func() Target) *Exporter {
 	e := &Exporter{target: target, cancelUpload: func() {}}
-	e.exported, _ = lru.New[string, struct{}](8192) // Only a size below one is an error.
+	e.exported = cache.New[string, struct{}](8192)
 	e.sending = queue.New("traces", e.send)
 	return e
 }

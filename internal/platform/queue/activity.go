@@ -45,9 +45,5 @@ func (a *Activity) Yield(ctx context.Context, atMost int, longest time.Duration)
 	}
 	quiet := a.quiet[atMost]
 	a.mu.Unlock()
-	select {
-	case <-quiet:
-	case <-ctx.Done():
-	case <-time.After(longest):
-	}
+	Pause(ctx, longest, quiet)
 }

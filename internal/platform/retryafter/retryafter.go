@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/gitopsd/gitopsd/internal/platform/cache"
 )
 
 // longest keeps one wrong header from silencing a server for days.
@@ -17,7 +17,7 @@ const longest = time.Hour
 var (
 	mu sync.Mutex
 	// pauses holds keys as digests, since keys contain tokens.
-	pauses, _ = lru.New[[sha256.Size]byte, time.Time](1024) // Only a size below one is an error.
+	pauses = cache.New[[sha256.Size]byte, time.Time](1024)
 )
 
 // Error is returned in place of a call that a server has asked not to get yet.

@@ -24,6 +24,8 @@ type child struct {
 	stderr lastWords
 	// traffic counts the bytes of the current job, in both directions.
 	traffic counter
+	// large says that the heap was large at the end of the last job. What a job leaves in a cache must not count against the next.
+	large bool
 	// retire ends the child if it stays idle.
 	retire *time.Timer
 }
@@ -77,12 +79,17 @@ func (c *child) converse(limits Limits, talk func(Exchange) error, abort context
 		return err
 	}
 	left := limits.Time
-	return talk(func(message, answer any) error {
+	err := talk(func(message, answer any) error {
 		defer func(started time.Time) { left -= time.Since(started) }(time.Now())
 		return exchange(message, answer, left, func() {
 			abort(fmt.Errorf("%w: %s took longer than %s (%s)", ErrLimit, limits.Activity, limits.Time, limits.TimeSetting))
 		})
 	})
+	if err != nil {
+		return err
+	}
+	defer time.AfterFunc(longestStart, c.kill).Stop()
+	return c.in.Decode(&c.large)
 }
 
 // causeOfDeath explains why a child that has ended stopped answering.

@@ -157,7 +157,7 @@ func (p *Pool) take() (*child, error) {
 func (p *Pool) put(c *child) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed.Err() != nil || c.traffic > heavyTraffic {
+	if p.closed.Err() != nil || c.traffic > heavyTraffic || c.large {
 		go c.end()
 		return
 	}

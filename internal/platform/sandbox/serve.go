@@ -63,8 +63,15 @@ func ServeIfChild[Job, Result any](argument string, do func(job *Job, ask func(q
 		result := do(&job, ask)
 		stop()
 		exitIfGone(out.Encode(result))
+		exitIfGone(out.Encode(liveHeap() > smallJob))
 		trim.Reset(trimAfter)
 	}
+}
+
+func liveHeap() uint64 {
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(live)
+	return live[0].Value.Uint64()
 }
 
 // watch ends the process if it outgrows the cap, or is orphaned while too busy to see its pipe close.

@@ -4,17 +4,17 @@ package auth
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"sync"
 	"time"
 
-	"crypto/sha256"
-
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/kube/store"
+	"github.com/gitopsd/gitopsd/internal/platform/cache"
 	"github.com/gitopsd/gitopsd/internal/server/rbac"
 )
 
@@ -100,9 +100,8 @@ type Authenticator struct {
 // New returns an Authenticator that follows the store's settings and projects.
 func New(s *store.Store) *Authenticator {
 	a := &Authenticator{store: s, logins: newThrottle(), changed: make(chan struct{})}
-	// Only a size below 1 is an error.
-	a.userInfos, _ = lru.New[userKey, userInfo](mostUsers)
-	a.renewals, _ = lru.New[[sha256.Size]byte, func() (string, error)](mostUsers)
+	a.userInfos = cache.New[userKey, userInfo](mostUsers)
+	a.renewals = cache.New[[sha256.Size]byte, func() (string, error)](mostUsers)
 	a.follow()
 	return a
 }

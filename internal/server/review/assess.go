@@ -141,7 +141,7 @@ func (a *assessment) findTouched(ctx context.Context) error {
 
 // mayRead reports whether an Application follows the branch, or may do so through a kustomization's remote base.
 func (a *assessment) mayRead(app *api.Application) bool {
-	follows := func(s api.Source) bool { return isGit(s) && a.pull.reaches(s.RepoURL, s.TargetRevision) }
+	follows := func(s api.Source) bool { return s.InGit() && a.pull.reaches(s.RepoURL, s.TargetRevision) }
 	types := append([]api.SourceType{app.Status.SourceType}, app.Status.SourceTypes...)
 	return slices.Contains(types, api.SourceKustomize) || slices.ContainsFunc(app.Spec.AllSources(), follows)
 }

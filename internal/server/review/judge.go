@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/gitopsd/gitopsd/internal/api"
@@ -230,10 +229,7 @@ func (a *assessment) setOf(n *appNode) *api.ApplicationSet {
 	if n.set != nil {
 		return n.set.after
 	}
-	if owner := metav1.GetControllerOfNoCopy(n.after); owner != nil {
-		return a.store.Sets.Get(n.after.Namespace + "/" + owner.Name)
-	}
-	return nil
+	return a.store.SetOf(n.after)
 }
 
 // gates takes what holds the stored Application to go on holding it.

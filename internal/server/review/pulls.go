@@ -51,7 +51,7 @@ func (r *Reviewer) followers(visible Filter) map[string][]follower {
 	distinct := map[follower]bool{}
 	for _, app := range r.store.Apps.List() {
 		for _, source := range app.Spec.AllSources() {
-			if p := projects[app.Spec.ProjectName()]; p != nil && isGit(source) && visible(app) {
+			if p := projects[app.Spec.ProjectName()]; p != nil && source.InGit() && visible(app) {
 				distinct[follower{p, source.RepoURL, source.TargetRevision}] = true
 			}
 		}
@@ -79,10 +79,6 @@ func (r *Reviewer) followers(visible Filter) map[string][]follower {
 		})
 	}
 	return all
-}
-
-func isGit(source api.Source) bool {
-	return source.Chart == "" && !strings.HasPrefix(source.RepoURL, "oci://")
 }
 
 // members returns the Applications of a stored set.

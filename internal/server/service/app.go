@@ -230,12 +230,13 @@ func (s *Service) checkName(namespace, name string) error {
 func (s *Service) changeApp(
 	ctx context.Context, checked *api.Application, change func(*api.Application) error,
 ) (*api.Application, error) {
-	return s.store.Apps.Update(s.writingTo(ctx, checked), checked.Key(), func(app *api.Application) error {
+	changed, err := s.store.Apps.Update(s.writingTo(ctx, checked), checked.Key(), func(app *api.Application) error {
 		if app.UID != checked.UID || app.Spec.ProjectName() != checked.Spec.ProjectName() {
 			return errChanged
 		}
 		return change(app)
 	})
+	return s.atNewest()(changed), err
 }
 
 var errChanged = Errorf(Aborted, "someone else has just changed the object; try again")

@@ -167,7 +167,7 @@ func (l *commitLook) judge(ctx context.Context, app *api.Application, affected b
 
 func (l *commitLook) holdsOf(app *api.Application) []string {
 	holds := messagesOf(record.Of(app).Holds)
-	set := l.setOf(app)
+	set := l.store.SetOf(app)
 	switch {
 	case app.Spec.AutoSync() != nil || app.Status.Sync.Status != api.OutOfSync || app.Status.OperationState.InProgress():
 		return holds

@@ -8,14 +8,13 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/api/giturl"
 	"github.com/gitopsd/gitopsd/internal/api/rpc"
 	"github.com/gitopsd/gitopsd/internal/app/effect"
 	"github.com/gitopsd/gitopsd/internal/app/project"
 	"github.com/gitopsd/gitopsd/internal/appset/generator"
+	"github.com/gitopsd/gitopsd/internal/platform/queue"
 	"github.com/gitopsd/gitopsd/internal/server/rbac"
 	"github.com/gitopsd/gitopsd/internal/server/review"
 	"github.com/gitopsd/gitopsd/internal/server/service/commit"
@@ -109,18 +108,10 @@ func (s Commits) wait(
 		if err != nil || status.State != rpc.Waiting {
 			return err
 		}
-		pause(ctx, min(shortestLookGap+3*time.Since(began), longestLookGap), nil)
-		pause(ctx, longestLookGap, changed)
+		queue.Pause(ctx, min(shortestLookGap+3*time.Since(began), longestLookGap), nil)
+		queue.Pause(ctx, longestLookGap, changed)
 	}
 	return context.Cause(ctx)
-}
-
-func pause(ctx context.Context, most time.Duration, signal <-chan struct{}) {
-	select {
-	case <-ctx.Done():
-	case <-signal:
-	case <-time.After(most):
-	}
 }
 
 // repo opens a repository in the name of an Application that reads it, or whose set does, and that the caller may see.
@@ -149,24 +140,17 @@ func (s Commits) repo(ctx context.Context, repoURL string) (*git.Repo, error) {
 
 func (s Commits) gitURLs(app *api.Application) (urls []string) {
 	for _, source := range app.Spec.AllSources() {
-		if source.Chart == "" {
+		if source.InGit() {
 			urls = append(urls, source.RepoURL)
 		}
 	}
-	if set := s.setOf(app); set != nil {
+	if set := s.store.SetOf(app); set != nil {
 		uses, _ := generator.Declared(set.Spec.Generators) // The set's own status names what is malformed.
 		for _, revision := range uses.Revisions {
 			urls = append(urls, revision.RepoURL)
 		}
 	}
 	return urls
-}
-
-func (s Commits) setOf(app *api.Application) *api.ApplicationSet {
-	if owner := metav1.GetControllerOfNoCopy(app); owner != nil {
-		return s.store.Sets.Get(app.Namespace + "/" + owner.Name)
-	}
-	return nil
 }
 
 func (s Commits) open(ctx context.Context, repo *git.Repo, r rpc.CommitRequest) (*commitLook, error) {

@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -62,4 +63,28 @@ func markUnmarked(forms []string, objects ...*unstructured.Unstructured) {
 			marker.Mark(obj)
 		}
 	}
+}
+
+func (s *Service) sensitiveAnnotations() []string {
+	return s.store.Settings.Current().SensitiveAnnotations()
+}
+
+// masked is the only way in which a cluster's or a source's objects enter a reply. It takes versions of one object.
+func (s *Service) masked(versions ...*unstructured.Unstructured) []string {
+	texts := make([]string, len(versions))
+	for i, obj := range redact.Objects(s.sensitiveAnnotations(), versions...) {
+		data, _ := json.Marshal(obj) // Decoded JSON always encodes, and nil does as null.
+		texts[i] = string(data)
+	}
+	return texts
+}
+
+// maskedJSON also masks the fields that hold one of the confidential values.
+func (s *Service) maskedJSON(data []byte, confidential ...string) (string, error) {
+	obj, err := object.Decode(data)
+	if err != nil {
+		return "", err
+	}
+	redact.NewMarker(confidential).Mark(obj)
+	return s.masked(obj)[0], nil
 }

@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -85,67 +84,4 @@ func (s Operations) annotate(ctx context.Context, ref rpc.AppRef, key, value, do
 		s.audit(ctx, kube.Applications, app, reasonUpdated, "%s", done)
 	}
 	return app, err
-}
-
-// RollbackPins reports whether Restore would pin the Application, since auto-sync would undo a plain rollback.
-func RollbackPins(app *api.Application) bool {
-	return app.Spec.AutoSync() != nil || metav1.HasAnnotation(app.ObjectMeta, api.AnnotationPinned)
-}
-
-// Restore is RollbackApp that also works under auto-sync: it then pins the
-// Application to the entry, which needs the right to update it as well.
-func (s Operations) Restore(ctx context.Context, r rpc.RollbackRequest) (*api.Application, error) {
-	subject, err := s.subject(ctx, r.AppRef, rbac.Sync)
-	if err != nil {
-		return nil, err
-	}
-	app := subject.App
-	if !RollbackPins(app) {
-		return s.Rollback(ctx, r)
-	}
-	if err := s.require(ctx, rbac.Applications, rbac.Update, s.appObject(app)); err != nil {
-		return nil, err
-	}
-	entry, _, err := s.checkRollback(ctx, subject, r)
-	if err != nil {
-		return nil, err
-	}
-	// The sync is asked for, and not left to auto-sync, so that no gate holds it.
-	operation := rollbackTo(entry, app, r)
-	operation.InitiatedBy.Username = userName(ctx)
-	operation.Sync.Prune = r.Prune || cmp.Or(app.Spec.AutoSync(), &api.Automated{}).Prune
-	what := "rollback to " + strings.Join(entry.AllRevisions(), ", ")
-	if r.DryRun {
-		return s.start(ctx, app, operation, what, r.Reviewed)
-	}
-	app, err = s.changeApp(ctx, app, func(app *api.Application) error {
-		if r.Reviewed != "" && syncBasis(app) != syncBasis(subject.App) {
-			return errReviewAgain
-		}
-		return pin(app, r.ID, operation)
-	})
-	if err != nil {
-		return nil, err
-	}
-	s.audit(ctx, kube.Applications, app, reasonOperation, "initiated %s, and pinned the application to history entry %d",
-		what, r.ID)
-	return app, nil
-}
-
-// pin stops an automatic sync that is running, since that is often the very deployment to be undone.
-func pin(app *api.Application, id int64, operation *api.Operation) error {
-	if _, err := historyEntry(app, id); err != nil {
-		return err
-	}
-	switch {
-	case app.Operation != nil && !app.Operation.InitiatedBy.Automated:
-		return errBusy
-	case app.Status.OperationState.InProgress():
-		app.Status.OperationState.Phase = api.PhaseTerminating
-	default:
-		app.Status.OperationState = nil
-	}
-	metav1.SetMetaDataAnnotation(&app.ObjectMeta, api.AnnotationPinned, strconv.FormatInt(id, 10))
-	app.Operation = operation
-	return nil
 }

@@ -133,7 +133,7 @@ func (s Reports) rejections(
 	to, seen := image.WriteBack, map[string]bool{}
 	for _, source := range subject.App.Spec.AllSources() {
 		repository := giturl.Normalize(source.RepoURL)
-		if !to.Git || source.Chart != "" || strings.HasPrefix(source.RepoURL, "oci://") || seen[repository] ||
+		if !to.Git || !source.InGit() || seen[repository] ||
 			to.Repository != "" && giturl.Normalize(to.Repository) != repository {
 			continue
 		}
@@ -152,15 +152,7 @@ func (s Reports) readFile(ctx context.Context, subject *resolve.Subject, url, re
 	if err := project.PermitSource(subject.Project, url); err != nil {
 		return nil, err
 	}
-	repo, err := s.config.Git.Repo(url, subject.Project.Name)
-	if err != nil {
-		return nil, err
-	}
-	commit, err := repo.Resolve(ctx, revision)
-	if err != nil {
-		return nil, err
-	}
-	tree, err := repo.Tree(ctx, commit)
+	tree, err := s.config.Git.TreeAt(ctx, url, subject.Project.Name, revision)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gitopsd/gitopsd/events"
@@ -40,14 +39,14 @@ func (s *Service) atNewest() func(*api.Application) *api.Application {
 // A list does not do that, or each replica would soon mirror every repository.
 func (s *Service) mirror(ctx context.Context, app *api.Application) {
 	for _, source := range app.Spec.AllSources() {
-		if source.Chart != "" || s.config.Git.Mirrors(source.RepoURL) {
+		if !source.InGit() || s.config.Git.Mirrors(source.RepoURL) {
 			continue
 		}
 		subject, err := s.config.Inspector.Subject(app)
 		if footprint, _ := resolve.Recorded(app); err != nil || footprint == nil {
 			return
 		}
-		if strings.HasPrefix(source.RepoURL, "oci://") || project.PermitSource(subject.Project, source.RepoURL) != nil {
+		if project.PermitSource(subject.Project, source.RepoURL) != nil {
 			continue
 		}
 		if repo, err := s.config.Git.Repo(source.RepoURL, subject.Project.Name); err == nil {

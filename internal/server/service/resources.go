@@ -260,3 +260,25 @@ func (s Resources) Delete(ctx context.Context, r DeleteResourceRequest) (rpc.Emp
 	}
 	return rpc.Empty{}, err
 }
+
+// ResourcesQuery chooses some of an Application's resources. An empty field chooses all.
+type ResourcesQuery struct {
+	ApplicationName string `json:"applicationName"`
+	AppNamespace    string `json:"appNamespace,omitempty"`
+	Project         string `json:"project,omitempty"`
+	Group           string `json:"group,omitempty"`
+	Kind            string `json:"kind,omitempty"`
+	Namespace       string `json:"namespace,omitempty"`
+	Name            string `json:"name,omitempty"`
+}
+
+func (q ResourcesQuery) app() rpc.AppRef {
+	return rpc.AppRef{Name: q.ApplicationName, AppNamespace: q.AppNamespace, Project: q.Project}
+}
+
+func (q ResourcesQuery) chooses(key object.Key) bool {
+	return key == object.Key{
+		Group: cmp.Or(q.Group, key.Group), Kind: cmp.Or(q.Kind, key.Kind), Namespace: cmp.Or(q.Namespace, key.Namespace),
+		Name: cmp.Or(q.Name, key.Name),
+	}
+}

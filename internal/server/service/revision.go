@@ -44,7 +44,7 @@ func (s Reports) RevisionMetadata(ctx context.Context, q RevisionQuery) (*Revisi
 		}
 		sources = entry.AllSources()
 	}
-	if q.SourceIndex < 0 || q.SourceIndex >= len(sources) || sources[q.SourceIndex].Chart != "" {
+	if q.SourceIndex < 0 || q.SourceIndex >= len(sources) || !sources[q.SourceIndex].InGit() {
 		return nil, Errorf(InvalidArgument, "the Application has no Git source with the index %d", q.SourceIndex)
 	}
 	url := sources[q.SourceIndex].RepoURL

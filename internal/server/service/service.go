@@ -11,9 +11,8 @@ import (
 	"fmt"
 	"log/slog"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	lru "github.com/hashicorp/golang-lru/v2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/internal/api/rpc"
@@ -84,7 +83,7 @@ type Service struct {
 func New(config Config) *Service {
 	st := config.Inspector.Store
 	s := &Service{config: config, store: st, sets: newFeed(st.Sets)}
-	s.probes, _ = lru.New[string, ConnectionState](probesToKeep) // Only a size below 1 is an error.
+	s.probes = cache.New[string, ConnectionState](probesToKeep)
 	s.commits = cache.New[commit.Range, *commit.Reach](commitsToKeep)
 	st.Apps.OnChange(s.timelines.AppChanged)
 	s.indexApps()

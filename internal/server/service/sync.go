@@ -179,40 +179,6 @@ func resolveRevisions(ctx context.Context, subject *resolve.Subject, version res
 	return nil, Errorf(FailedPrecondition, "cannot sync: %v", err)
 }
 
-// Rollback syncs to an entry of the history, and leaves the spec as it is.
-func (s Operations) Rollback(ctx context.Context, r rpc.RollbackRequest) (*api.Application, error) {
-	subject, err := s.subject(ctx, r.AppRef, rbac.Sync)
-	if err != nil {
-		return nil, err
-	}
-	app := subject.App
-	if app.Spec.AutoSync() != nil {
-		return nil, Errorf(FailedPrecondition,
-			"rollback cannot be initiated when auto-sync is enabled; `gitopsd app rollback` pins the Application instead")
-	}
-	entry, _, err := s.checkRollback(ctx, subject, r)
-	if err != nil {
-		return nil, err
-	}
-	what := "rollback to " + strings.Join(entry.AllRevisions(), ", ")
-	return s.start(ctx, app, rollbackTo(entry, app, r), what, r.Reviewed)
-}
-
-func rollbackTo(entry *api.HistoryEntry, app *api.Application, r rpc.RollbackRequest) *api.Operation {
-	return &api.Operation{Sync: &api.SyncOperation{
-		SourceSet: entry.SourceSet, Revision: entry.Revision, Revisions: entry.Revisions, DryRun: r.DryRun, Prune: r.Prune,
-		SyncOptions: app.Spec.Policy().SyncOptions, SyncStrategy: &api.SyncStrategy{Apply: &api.StrategyOptions{}},
-	}}
-}
-
-func historyEntry(app *api.Application, id int64) (*api.HistoryEntry, error) {
-	at := slices.IndexFunc(app.Status.History, func(entry api.HistoryEntry) bool { return entry.ID == id })
-	if at < 0 {
-		return nil, Errorf(InvalidArgument, "application %s does not have deployment with id %d", app.Name, id)
-	}
-	return &app.Status.History[at], nil
-}
-
 func maySync(subject *resolve.Subject) error {
 	if subject.App.DeletionTimestamp != nil {
 		return Errorf(FailedPrecondition, "application is deleting")

@@ -52,41 +52,6 @@ func (s Operations) PreviewSync(ctx context.Context, ref rpc.AppRef) (*SyncPrevi
 	return s.previewSync(ctx, subject, version)
 }
 
-// PreviewRollback returns what Restore would do, or why Restore would refuse.
-func (s Operations) PreviewRollback(ctx context.Context, r rpc.RollbackRequest) (*SyncPreview, error) {
-	subject, err := s.subject(ctx, r.AppRef, rbac.Sync)
-	if err != nil {
-		return nil, err
-	}
-	if RollbackPins(subject.App) {
-		if err := s.require(ctx, rbac.Applications, rbac.Update, s.appObject(subject.App)); err != nil {
-			return nil, err
-		}
-	}
-	_, preview, err := s.checkRollback(ctx, subject, r)
-	return preview, err
-}
-
-// checkRollback refuses a rollback that cannot be rendered, so that nothing is pinned to what never becomes live.
-func (s Operations) checkRollback(
-	ctx context.Context, subject *resolve.Subject, r rpc.RollbackRequest,
-) (*api.HistoryEntry, *SyncPreview, error) {
-	entry, err := historyEntry(subject.App, r.ID)
-	if err := cmp.Or(err, maySync(subject)); err != nil {
-		return nil, nil, err
-	}
-	version := resolve.VersionOf(entry)
-	if err := subject.Refresh(ctx, version); err != nil {
-		return nil, nil, Errorf(FailedPrecondition, "cannot roll back: %v", err)
-	}
-	preview, err := s.previewSync(ctx, subject, version)
-	if err != nil {
-		return nil, nil, Errorf(FailedPrecondition, "cannot roll back: %v", err)
-	}
-	preview.Hooks = nil // A rollback only applies.
-	return entry, preview, checkReviewed(r.Reviewed, preview.Reviewed)
-}
-
 func (s Operations) previewSync(
 	ctx context.Context, subject *resolve.Subject, version resolve.Version,
 ) (*SyncPreview, error) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gitopsd/gitopsd/internal/api"
@@ -138,7 +137,7 @@ func (s Apps) includes(ctx context.Context, subject *resolve.Subject, revision s
 	}
 	failure := git.ErrUnknownRevision
 	for i, source := range subject.App.Spec.AllSources() {
-		if source.Chart != "" || strings.HasPrefix(source.RepoURL, "oci://") || i >= len(compared) || compared[i] == "" {
+		if !source.InGit() || i >= len(compared) || compared[i] == "" {
 			failure = nil
 			continue
 		}

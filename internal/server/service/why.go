@@ -13,7 +13,6 @@ import (
 	"github.com/gitopsd/gitopsd/internal/kube/cluster"
 	"github.com/gitopsd/gitopsd/internal/platform/redact"
 	"github.com/gitopsd/gitopsd/internal/server/rbac"
-	"github.com/gitopsd/gitopsd/internal/server/service/appindex"
 )
 
 // detailTimeout bounds the look at Git and the cluster for an answer that stands without them.
@@ -30,7 +29,7 @@ func (s Reports) Explain(ctx context.Context, ref rpc.AppRef) (explain.Report, e
 	if err != nil {
 		return explain.Report{}, err
 	}
-	facts.Rollout = s.rolloutOf(rights, s.store.Sets.Get(app.Namespace+"/"+appindex.SetOf(app)))
+	facts.Rollout = s.rolloutOf(rights, s.store.SetOf(app))
 	facts.FailingChildren = s.failingChildren(rights, app)
 	facts.SkippedBy = cluster.SkippedBy(s.store.Settings.Current(), app)
 	if s.config.ImageVerdicts != nil {

@@ -148,7 +148,7 @@ func (u *ui) askRollback(r *http.Request, s subject) (any, error) {
 	history := s.App.Status.History
 	shown := rollback{
 		From: u.deploymentOf(r.Context(), s, history[len(history)-1]), To: u.deploymentOf(r.Context(), s, entry),
-		Pins: service.RollbackPins(s.App), AlwaysPrunes: cmp.Or(s.App.Spec.AutoSync(), &api.Automated{}).Prune,
+		Pins: service.RollbackPins(s.App), AlwaysPrunes: s.App.Spec.AutoPrunes(),
 	}
 	shown.shownSync, err = shownSyncOf(s, preview)
 	return shown, err

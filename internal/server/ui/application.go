@@ -43,14 +43,14 @@ func (u *ui) subjectOf(r *http.Request) (subject, error) {
 func (s subject) path() string { return appPath(s.App.Namespace, s.App.Name) }
 
 func (s subject) live() *live {
-	if syncing(s.App) || s.App.Status.Health.Status == api.Progressing || s.App.Status.Health.Status == api.Degraded {
+	if s.App.Syncing() || s.App.Status.Health.Status == api.Progressing || s.App.Status.Health.Status == api.Degraded {
 		return &live{s.App.Key(), busy}
 	}
 	return &live{s.App.Key(), calm}
 }
 
 // These decide which actions a page offers.
-func (s subject) Syncing() bool        { return syncing(s.App) }
+func (s subject) Syncing() bool        { return s.App.Syncing() }
 func (s subject) Paused() bool         { return paused(s.App) }
 func (s subject) Pinned() bool         { return pinned(s.App) }
 func (s subject) HoldsDeletions() bool { return appindex.DeletionHold(s.App) != "" }

@@ -25,7 +25,7 @@ func (u *ui) functions() template.FuncMap {
 		"icon": icon, "kindIcon": kindIcon, "when": when,
 		"state": stateOf, "flags": flagsOf, "linkTo": linkTo, "repo": repoLink, "cluster": clusterLabel,
 		"count": humanize.Count, "revisions": func(all []string) string { return humanize.Revisions(all...) },
-		"sentence": sentence, "duration": duration, "initiator": initiator, "join": strings.Join, "redact": redact.Text,
+		"sentence": sentence, "duration": duration, "initiator": api.Initiator.Name, "join": strings.Join, "redact": redact.Text,
 		"origin": origin, "connection": connection,
 
 		"ordinal": func(index int) int { return index + 1 },
@@ -85,13 +85,6 @@ func duration(d time.Duration) string {
 		return fmt.Sprintf("%d min %d s", d/time.Minute, d%time.Minute/time.Second)
 	}
 	return fmt.Sprintf("%d h %d min", d/time.Hour, d%time.Hour/time.Minute)
-}
-
-func initiator(by api.Initiator) string {
-	if by.Automated {
-		return cmp.Or(by.Username, "auto-sync")
-	}
-	return cmp.Or(by.Username, "a request")
 }
 
 // clusterLabel shortens a destination's name or URL.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -66,7 +65,7 @@ func (u *ui) deploymentOf(ctx context.Context, s subject, entry api.HistoryEntry
 		HistoryEntry: entry, Commits: u.commits(ctx, s, entry.AllSources(), entry.AllRevisions(), &entry.ID),
 		Live: entry.ID == s.App.Status.History[len(s.App.Status.History)-1].ID && s.Unfinished() == nil &&
 			s.App.Status.Sync.Status == api.Synced,
-		Pinned: s.App.Annotations[api.AnnotationPinned] == strconv.FormatInt(entry.ID, 10),
+		Pinned: s.App.PinnedTo(entry.ID),
 	}
 }
 

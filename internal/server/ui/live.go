@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/gitopsd/gitopsd/internal/platform/queue"
 	"github.com/gitopsd/gitopsd/internal/server/service"
 )
 
@@ -80,8 +81,8 @@ func (u *ui) follow(w http.ResponseWriter, r *http.Request, look func(*http.Requ
 		if changed == nil {
 			changed = u.changes(ctx, p.Live.app)
 		}
-		wait(ctx, max(leastPause, min(3*time.Since(began), time.Second)), nil)
-		wait(ctx, p.Live.every, changed)
+		queue.Pause(ctx, max(leastPause, min(3*time.Since(began), time.Second)), nil)
+		queue.Pause(ctx, p.Live.every, changed)
 	}
 }
 
@@ -95,12 +96,4 @@ func (u *ui) changes(ctx context.Context, app string) <-chan struct{} {
 		}
 	})
 	return changed
-}
-
-func wait(ctx context.Context, most time.Duration, signal <-chan struct{}) {
-	select {
-	case <-ctx.Done():
-	case <-signal:
-	case <-time.After(most):
-	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/gitopsd/gitopsd/internal/api/object"
 	"github.com/gitopsd/gitopsd/internal/api/rpc"
 	"github.com/gitopsd/gitopsd/internal/platform/humanize"
+	"github.com/gitopsd/gitopsd/internal/platform/queue"
 	"github.com/gitopsd/gitopsd/internal/server/service"
 	"github.com/gitopsd/gitopsd/internal/server/service/tree"
 )
@@ -96,7 +97,7 @@ func (u *ui) sendLog(ctx context.Context, out stream, q rpc.LogsQuery, key objec
 	defer cancel()
 	go func() {
 		defer cancel()
-		for wait(ctx, busy, nil); ctx.Err() == nil; wait(ctx, busy, nil) {
+		for queue.Pause(ctx, busy, nil); ctx.Err() == nil; queue.Pause(ctx, busy, nil) {
 			if now, err := u.podStates(ctx, q.AppRef, key); q.Follow && (err != nil || !slices.Equal(now, pods)) {
 				return
 			}

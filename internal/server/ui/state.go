@@ -66,7 +66,7 @@ func flagsOf(app *api.Application) (flags []state) {
 	if app.DeletionTimestamp != nil {
 		flags = append(flags, state{"Deleting", "trash", "bad"})
 	}
-	if syncing(app) {
+	if app.Syncing() {
 		flags = append(flags, state{"Syncing", "spinner", "busy"})
 	}
 	if paused(app) {
@@ -76,10 +76,6 @@ func flagsOf(app *api.Application) (flags []state) {
 		flags = append(flags, state{"Pinned", "pin", "held"})
 	}
 	return flags
-}
-
-func syncing(app *api.Application) bool {
-	return app.Operation != nil || app.Status.OperationState.InProgress()
 }
 
 func paused(app *api.Application) bool {

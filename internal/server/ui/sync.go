@@ -48,7 +48,7 @@ func (u *ui) askSync(r *http.Request, s subject) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	form := syncForm{SyncPreview: preview, Prune: cmp.Or(s.App.Spec.AutoSync(), &api.Automated{}).Prune}
+	form := syncForm{SyncPreview: preview, Prune: s.App.Spec.AutoPrunes()}
 	form.Target = u.commits(r.Context(), s, s.App.Spec.AllSources(), form.Revisions, nil)
 	for _, option := range syncOptions {
 		option.On = syncoptions.Options(s.App.Spec.Policy().SyncOptions).On(option.Name)
@@ -83,7 +83,7 @@ func (u *ui) approvalOf(r *http.Request, s subject, conditionType string) (appro
 		return approval{}, err
 	}
 	a := approval{Target: u.commits(r.Context(), s, s.App.Spec.AllSources(), preview.Revisions, nil)}
-	a.Prune = cmp.Or(s.App.Spec.AutoSync(), &api.Automated{}).Prune
+	a.Prune = s.App.Spec.AutoPrunes()
 	if condition := s.App.Status.Condition(conditionType); condition != nil {
 		hold, _ := record.Of(s.App).HoldOf(*condition)
 		a.Reason = hold.Reason

@@ -66,6 +66,19 @@ func (r *Repo) Tree(ctx context.Context, commit string) (*Tree, error) {
 	return &Tree{source: s, root: decoded.TreeHash, large: cache.NewSized[folderKey, folder](heldFolders)}, nil
 }
 
+// TreeAt returns the files of a revision, as a project sees them.
+func (s *Store) TreeAt(ctx context.Context, url, project, revision string) (*Tree, error) {
+	repo, err := s.Repo(url, project)
+	if err != nil {
+		return nil, err
+	}
+	commit, err := repo.Resolve(ctx, revision)
+	if err != nil {
+		return nil, err
+	}
+	return repo.Tree(ctx, commit)
+}
+
 // WithSubmodules returns the tree with those submodules readable whose URL permit
 // accepts. Each is fetched when something inside it is first read. Otherwise that is an error.
 func (t *Tree) WithSubmodules(permit func(url string) error) *Tree {

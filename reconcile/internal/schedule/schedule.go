@@ -242,6 +242,7 @@ func (s *Scheduler) acquireSlot(ctx context.Context, key string) (_ Priority, re
 	case Background:
 		classified()
 		release, err := s.backgroundLimit.AcquireFor(waiting, 2*runtime.GOMAXPROCS(0), backgroundSlotTime)
+		// The slot's time runs on meanwhile, so that constant work in the foreground cannot slow the background to a stop.
 		s.foreground.Yield(waiting, 0, longestYield)
 		return Background, release, err == nil
 	}

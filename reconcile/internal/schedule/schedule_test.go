@@ -80,13 +80,24 @@ func TestAPrioritizedKeyLeavesTheBackground(t *testing.T) {
 	})
 }
 
+func TestTheBackgroundLetsOthersGoFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, started := start(t, 300*time.Millisecond)
+		for _, key := range []string{"a1", "a2", "idle"} {
+			s.Add(key)
+			synctest.Wait()
+		}
+		expect(t, started(), "a1 0s", "a2 300ms", "idle 600ms")
+	})
+}
+
 func TestLowRateRunsAreSpreadOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, started := start(t, 0)
 		for _, key := range []string{"a", "b", "c"} {
 			s.AddAtLowRate(key, 0)
 		}
-		expect(t, started(), "a 0s true", "b 200ms true", "c 400ms true")
+		expect(t, started(), "a 0s true", "b 500ms true", "c 1s true")
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/gitopsd/gitopsd/internal/api"
 	"github.com/gitopsd/gitopsd/test/e2e"
 	"github.com/gitopsd/gitopsd/test/manifest"
+	"github.com/gitopsd/gitopsd/test/must"
 )
 
 func TestPruneTakesOnlyWhatThisApplicationDeployed(t *testing.T) {
@@ -110,4 +111,22 @@ func TestANamespaceIsCreatedOnlyWithCreateNamespace(t *testing.T) {
 	app.Patch("spec: {syncPolicy: {syncOptions: [CreateNamespace=true]}}")
 	c.Equal(app.Sync(api.SyncOperation{}).Phase, api.PhaseSucceeded)
 	c.Equal(c.LiveIn(namespace, "ConfigMap", "paint").Data("color"), "red")
+}
+
+func TestAnEditOfAValueThatTheServerTookBeforeIsUndoneWithoutADryRun(t *testing.T) {
+	c := e2e.New(t)
+	commit := c.Commit(e2e.Paint("red"))
+	app := c.CreateApp(e2e.SyncOptions("PruneLast=true"))
+	app.Wait(e2e.Deployed(commit))
+	dryRuns := func() (count int) {
+		for _, request := range must.Get(c.Cluster.Requests()) {
+			if request.DryRun() && request.Object.Namespace == c.Name {
+				count++
+			}
+		}
+		return count
+	}
+	c.Patch("ConfigMap", "paint", "data: {color: green}")
+	c.WaitField("ConfigMap", "paint", "red", "data", "color")
+	c.Equal(dryRuns(), 0)
 }

@@ -10,9 +10,10 @@ import (
 
 	"github.com/argoproj/notifications-engine/pkg/services"
 	threaded "github.com/argoproj/notifications-engine/pkg/util/slack"
-	lru "github.com/hashicorp/golang-lru/v2"
 	slackapi "github.com/slack-go/slack"
 	"golang.org/x/time/rate"
+
+	"github.com/gitopsd/gitopsd/internal/platform/cache"
 )
 
 // slack uses the engine's threads with an HTTP client of its own. The engine's
@@ -37,7 +38,7 @@ type threadClient interface {
 		policy threaded.DeliveryPolicy, options []slackapi.MsgOption) error
 }
 
-var threads, _ = lru.New[threadKey, *thread](4096) // Only a size below one is an error.
+var threads = cache.New[threadKey, *thread](4096)
 
 func threadOf(key threadKey) *thread {
 	state := threaded.NewState(rate.NewLimiter(rate.Inf, 1))

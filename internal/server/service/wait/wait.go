@@ -82,7 +82,7 @@ func unmet(g rpc.Goal, app *api.Application) string {
 	status := &app.Status
 	accepted := map[api.HealthCode]bool{api.Healthy: g.Health, api.Suspended: g.Suspended, api.Degraded: g.Degraded}
 	switch {
-	case g.Operation && busy(app):
+	case g.Operation && app.Syncing():
 		return "a sync is running"
 	case g.Sync && status.Sync.Status != api.Synced:
 		return "it is " + string(cmp.Or(status.Sync.Status, "not compared yet")) + heldBy(app)
@@ -101,18 +101,14 @@ func heldBy(app *api.Application) string {
 	return ""
 }
 
-func busy(app *api.Application) bool {
-	return app.Operation != nil || app.Status.OperationState.InProgress()
-}
-
 func degradedAfterSync(app *api.Application) bool {
-	return app.Status.Health.Status == api.Degraded && app.Status.Sync.Status == api.Synced && !busy(app)
+	return app.Status.Health.Status == api.Degraded && app.Status.Sync.Status == api.Synced && !app.Syncing()
 }
 
 // syncFailure describes the last sync if it failed at the present revision and no other is coming.
 func syncFailure(app *api.Application) string {
 	op := app.Status.OperationState
-	if op == nil || busy(app) || !op.Phase.Unsuccessful() || op.SyncResult == nil || op.Operation.Sync == nil ||
+	if op == nil || app.Syncing() || !op.Phase.Unsuccessful() || op.SyncResult == nil || op.Operation.Sync == nil ||
 		op.Operation.Sync.DryRun ||
 		!slices.Equal(op.SyncResult.AllRevisions(), app.Status.Sync.AllRevisions()) {
 		return ""

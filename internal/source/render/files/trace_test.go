@@ -86,7 +86,11 @@ func TestATraceThatHoldsMeansTheSameIsSeen(t *testing.T) {
 			after := before.edited(t, 1)
 			changed := slices.DeleteFunc(slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after))),
 				func(name string) bool { return slices.Equal(before[name], after[name]) })
-			if !trace.HoldsAfter(NewChanges(changed), func() (Tree, error) { return after, nil }) {
+			changes := NewChanges(changed)
+			if !trace.HoldsAfter(changes, func() (Tree, error) { return after, nil }) {
+				if cover := Cover(trace); !slices.ContainsFunc(cover, changes.Has) {
+					t.Fatalf("%s and %s differ in what %v see, but not in %v", before, after, steps, cover)
+				}
 				continue
 			}
 			held++
@@ -97,5 +101,23 @@ func TestATraceThatHoldsMeansTheSameIsSeen(t *testing.T) {
 	})
 	if held == 0 {
 		t.Error("no trace ever held")
+	}
+}
+
+func TestACoverIsShortAndLeavesOutWhatWasNotNear(t *testing.T) {
+	tree := commit{"apps/a/1": {'1'}, "apps/a/2": {'2'}, "apps/b/1": {'1'}, "chart/1": {'1'}, "top": {'1'}}
+	for steps, want := range map[string]string{
+		"read apps/a/1": "apps/a/1",
+		"read apps/a/1,read apps/a/2,stat apps/a/3": "apps/a",
+		"stat apps,read apps/b/1":                   "apps/b/1",
+		"stat apps/a/3":                             "apps/a",
+		"list chart,read chart/1,read top":          "chart top",
+		"stat x,stat y,read top":                    "top x y",
+		"list .,read top":                           ".",
+	} {
+		_, trace := observe(tree, strings.Split(steps, ","))
+		if got := strings.Join(Cover(trace), " "); got != want {
+			t.Errorf("%s: got %q, want %q", steps, got, want)
+		}
 	}
 }

@@ -51,15 +51,17 @@ func (*Job) Sandboxed() bool { return true }
 
 // Render implements job.Job.
 func (j *Job) Render(ctx context.Context, host job.Host, limits manifest.Limits) (job.Output, error) {
+	empty := job.Collector{Limits: limits, Decoded: host.Decoded()}
 	return MarkUnstable(func(functions template.FuncMap) (job.Output, error) {
-		return j.RenderOnce(ctx, host, limits, functions)
+		return j.RenderOnce(ctx, host, empty, functions)
 	})
 }
 
-// RenderOnce renders with `functions` in place of the template functions of the same names.
+// RenderOnce renders into an empty Collector, with `functions` in place of the template functions of the same names.
 func (j *Job) RenderOnce(
-	ctx context.Context, host job.Host, limits manifest.Limits, functions template.FuncMap,
+	ctx context.Context, host job.Host, out job.Collector, functions template.FuncMap,
 ) (job.Output, error) {
+	limits := out.Limits
 	if err := chartutil.ValidateReleaseName(j.ReleaseName); err != nil {
 		return job.Output{}, fmt.Errorf("release name %q: %w; set helm.releaseName", j.ReleaseName, err)
 	}
@@ -70,7 +72,6 @@ func (j *Job) RenderOnce(
 		}
 		j.Values[i].Data = plain
 	}
-	out := job.Collector{Limits: limits, Decoded: host.Decoded()}
 	loaded, err := loadForRelease(j, host, &out)
 	if err != nil {
 		return job.Output{}, err

@@ -48,11 +48,12 @@ func (*Job) Sandboxed() bool { return true }
 
 // Render implements job.Job.
 func (j *Job) Render(ctx context.Context, host job.Host, limits manifest.Limits) (job.Output, error) {
+	decoded := host.Decoded()
 	return helm.MarkUnstable(func(functions template.FuncMap) (job.Output, error) {
 		b := newBuild(j, host, limits)
-		b.out.Decoded = host.Decoded()
+		b.out.Decoded = decoded
 		b.renderChart = func(chart *helm.Job) (job.Output, error) {
-			return chart.RenderOnce(ctx, host, limits, functions)
+			return chart.RenderOnce(ctx, host, job.Collector{Limits: limits}, functions)
 		}
 		return b.run()
 	})
