@@ -70,7 +70,7 @@ func TestARenderingThatReusesObjectsEqualsAFreshOne(t *testing.T) {
 	w := newWorld(t, chart("chart", "web", ""), tree{"overlay/kustomization.yaml": "resources: [a.yaml, b.yaml]\nnamePrefix: x-"})
 	patched := w.request("path: chart")
 	patched.Annotations = map[string]string{
-		"gitopsd.io/post-render": "patches: [{target: {name: a}, patch: '[{op: add, path: /data/list/-, value: x}]'}]",
+		"gitopsd.io/post-render": "patches: [{target: {name: a}, patch: '- {op: add, path: /data/list/-, value: x}'}]",
 	}
 	for i, value := range []string{"1", `"1"`, "1", "yes", `"yes"`, "|\n    yes", "[]"} {
 		objects := tree{"a.yaml": configMap("a", "list: []", "value: "+value), "b.yaml": configMap("b", fmt.Sprint("half: ", i/2))}
