@@ -77,6 +77,9 @@ func (g *Gitopsd) Launch(flags ...string) error {
 	return err
 }
 
+// Kill ends the newest run. Unlike the embedded method, it may be deferred before that has begun.
+func (g *Gitopsd) Kill() { g.Process.Kill() }
+
 // Request sends a request to a path of URL, and returns the reply's status and body.
 func (g *Gitopsd) Request(ctx context.Context, method, path string, header http.Header, body []byte) (status int, reply string, err error) {
 	return send(ctx, method, g.URL+path, header, body)

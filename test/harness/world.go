@@ -108,7 +108,7 @@ func (w *World) NewGitopsd(name string) (*Gitopsd, error) {
 		return nil, err
 	}
 	g.Flags = slices.Clone(w.flags)
-	w.closers = append(w.closers, func() { g.Kill() })
+	w.closers = append(w.closers, g.Kill)
 	return g, nil
 }
 
