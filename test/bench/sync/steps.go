@@ -84,10 +84,11 @@ func (t *trial) pushToOne(ctx context.Context) error {
 		}
 	}
 	t.figures[rowPush], t.figures[rowPushWorst] = milliseconds(meter.Median(samples)), milliseconds(slices.Max(samples))
-	t.figures[rowPushCPU] = milliseconds(cpuAfter-cpuBefore) / float64(t.pushes)
+	// Among so many apps, the polls and the late writes of revisions would be most of what is counted.
 	if t.work.alone {
 		return nil
 	}
+	t.figures[rowPushCPU] = milliseconds(cpuAfter-cpuBefore) / float64(t.pushes)
 	requests, err := t.Cluster.Requests()
 	requests = slices.DeleteFunc(requests, func(r harness.Request) bool { return r.Time.Before(began) })
 	t.figures[rowPushRequests] = float64(len(requests)) / float64(t.pushes)

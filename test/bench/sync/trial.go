@@ -69,8 +69,15 @@ func measure(ctx context.Context, name string, work workload, o options, columns
 	defer t.kill()
 	for _, step := range append([]step{{"starting", (*trial).prepare}}, work.steps...) {
 		log.Printf("%s: %s", name, step.name)
+		known := maps.Clone(t.figures)
 		if err := step.run(t, ctx); err != nil {
 			return fmt.Errorf("%s: %w", step.name, err)
+		}
+		// A long run tells its figures as they come.
+		for _, row := range rows {
+			if value, measured := t.figures[row.key]; measured && value != known[row.key] {
+				log.Printf("  %s: %s %s", row.label, number(value), row.unit)
+			}
 		}
 	}
 	return nil

@@ -48,8 +48,9 @@ var workloads = map[string]workload{
 		history: 3000, roundTrip: 20 * time.Millisecond, calm: 0.1, steps: comparison,
 	},
 	"small": {apps: 200, styles: allStyles, namespaces: 10, content: web{shared: true}, calm: 0.1, steps: comparison},
+	// Polls and the late writes of revisions never end among so many apps, so calm is far from idle.
 	"scale": {
-		apps: 10_000, styles: allStyles, namespaces: 100, content: web{shared: true, headless: true}, calm: 0.15, alone: true,
+		apps: 10_000, styles: allStyles, namespaces: 100, content: web{shared: true, headless: true}, calm: 0.6, alone: true,
 		steps: []step{
 			create, pushToOne, pruneOne, pushToAll, memory, restart,
 			{"adding two replicas", (*trial).scaleOut}, pushToOne, pruneOne, pushToAll, memory, restart,
