@@ -257,16 +257,19 @@ func (s *Scheduler) acquireSlot(ctx context.Context, key string) (_ Priority, re
 func (s *Scheduler) runLowRate(ctx context.Context) {
 	context.AfterFunc(ctx, s.lowRate.ShutDown)
 	limiter := rate.NewLimiter(lowRatePerSecond, 1)
+	// The rate follows the backlog, and not the number of keys, most of which may be other replicas' to run.
+	var backlog int
 	for limiter.Wait(ctx) == nil {
 		key, closed := s.lowRate.Get()
 		if closed {
 			return
 		}
 		s.lowRate.Done(key)
-		s.with(key, func(k *keyState) {
-			k.lowRateTurn = true
-			limiter.SetLimit(rate.Limit(max(lowRatePerSecond, float64(len(s.keys))/lowRateRound.Seconds())))
-		})
+		if waiting := s.lowRate.Len(); waiting == 0 || waiting > backlog {
+			backlog = waiting
+		}
+		limiter.SetLimit(rate.Limit(max(lowRatePerSecond, float64(backlog)/lowRateRound.Seconds())))
+		s.with(key, func(k *keyState) { k.lowRateTurn = true })
 		s.queue.Add(key)
 	}
 }

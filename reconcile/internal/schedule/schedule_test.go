@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -99,6 +100,34 @@ func TestLowRateRunsAreSpreadOut(t *testing.T) {
 		}
 		expect(t, started(), "a 0s true", "b 500ms true", "c 1s true")
 	})
+}
+
+func TestTheLowRateFollowsTheBacklogAlone(t *testing.T) {
+	for backlog, want := range map[int]time.Duration{601: 5 * time.Minute, 3001: 10 * time.Minute, 6001: 10 * time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			began := time.Now()
+			var runs, last atomic.Int64
+			s := New(Config{
+				Classify: func(context.Context, string, bool) Class { return Class{Priority: Urgent} },
+				Work: func(context.Context, Run) error {
+					runs.Add(1)
+					last.Store(int64(time.Since(began)))
+					return nil
+				},
+			})
+			for i := range 10_000 {
+				s.ResetBackoff(fmt.Sprint("elsewhere", i))
+			}
+			for i := range backlog {
+				s.AddAtLowRate(fmt.Sprint(i), 0)
+			}
+			go s.Run(t.Context())
+			time.Sleep(time.Hour)
+			if took := time.Duration(last.Load()).Round(time.Second); runs.Load() != int64(backlog) || took != want {
+				t.Errorf("%d of %d keys ran in %v, want all in %v", runs.Load(), backlog, took, want)
+			}
+		})
+	}
 }
 
 func TestOnlyPresentDependentsAreWoken(t *testing.T) {

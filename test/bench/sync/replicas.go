@@ -25,7 +25,7 @@ func (t *trial) addBus(ctx context.Context) error {
 }
 
 // scaleOut adds two replicas. The figures that follow go into a column of their own.
-func (t *trial) scaleOut(ctx context.Context) error {
+func (t *trial) scaleOut(ctx context.Context) (err error) {
 	if _, err := t.settle(ctx); err != nil {
 		return err
 	}
@@ -43,8 +43,7 @@ func (t *trial) scaleOut(ctx context.Context) error {
 		}
 		t.peers = append(t.peers, peer)
 	}
-	_, err := t.settle(ctx)
-	t.figures[rowScaleOut] = time.Since(began).Seconds()
+	t.figures[rowScaleOut], err = t.untilCalm(ctx, began)
 	return err
 }
 
@@ -69,8 +68,8 @@ func (t *trial) loseReplica(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, err = t.settle(ctx)
-	t.figures[rowLoss], t.figures[rowLossCalm] = took.Seconds(), time.Since(began).Seconds()
+	t.figures[rowLoss] = took.Seconds()
+	t.figures[rowLossCalm], err = t.untilCalm(ctx, began)
 	return err
 }
 

@@ -219,8 +219,7 @@ func (t *trial) restart(ctx context.Context) error {
 	took, err := t.deliver(ctx, body, began, a.value, a.own())
 	t.figures[rowRestart] = took.Seconds()
 	if err == nil && t.work.alone {
-		_, err = t.settle(ctx)
-		t.figures[rowRestartCalm] = time.Since(began).Seconds()
+		t.figures[rowRestartCalm], err = t.untilCalm(ctx, began)
 	}
 	return err
 }

@@ -215,7 +215,7 @@ func (t *trial) family() (meter.Family, error) {
 	return meter.FamilyOf(pids...)
 }
 
-// settle waits for a second in which all apps are Synced and the subject is calm.
+// settle waits for a window in which all apps are Synced and the subject is calm.
 // It returns the subject's CPU time so far.
 func (t *trial) settle(ctx context.Context) (time.Duration, error) {
 	for {
@@ -223,11 +223,17 @@ func (t *trial) settle(ctx context.Context) (time.Duration, error) {
 			return 0, err
 		}
 		before, beforeErr := t.family()
-		time.Sleep(time.Second)
+		time.Sleep(t.work.calm.window)
 		after, afterErr := t.family()
 		err := errors.Join(beforeErr, afterErr, ctx.Err())
-		if err != nil || (after.CPU()-before.CPU()).Seconds() < t.work.calm {
+		if err != nil || (after.CPU()-before.CPU()).Seconds() < t.work.calm.share*t.work.calm.window.Seconds() {
 			return after.CPU(), err
 		}
 	}
+}
+
+// untilCalm returns the seconds from since until the calm window began.
+func (t *trial) untilCalm(ctx context.Context, since time.Time) (float64, error) {
+	_, err := t.settle(ctx)
+	return (time.Since(since) - t.work.calm.window).Seconds(), err
 }

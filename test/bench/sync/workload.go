@@ -15,11 +15,16 @@ type workload struct {
 	// history is the number of earlier commits, and roundTrip the distance to Git and to the destination cluster.
 	history   int
 	roundTrip time.Duration
-	// calm is the share of a core below which the subject counts as having done its work.
-	calm float64
+	calm      calm
 	// alone says that the steps need gitopsd, which then shares its work over NATS. No requests are counted.
 	alone bool
 	steps []step
+}
+
+// calm says when the subject counts as having done its work: once it has used less than this share of a core over the window.
+type calm struct {
+	share  float64
+	window time.Duration
 }
 
 type step struct {
@@ -40,17 +45,19 @@ var (
 		memory, restart, {"measuring the floors", (*trial).floors},
 	}
 	allStyles = []style{plain, kustomize, helm}
+	idle      = calm{0.1, time.Second}
 )
 
 var workloads = map[string]workload{
 	"large": {
 		apps: 90, styles: allStyles, namespaces: 90, content: shop{},
-		history: 3000, roundTrip: 20 * time.Millisecond, calm: 0.1, steps: comparison,
+		history: 3000, roundTrip: 20 * time.Millisecond, calm: idle, steps: comparison,
 	},
-	"small": {apps: 200, styles: allStyles, namespaces: 10, content: web{shared: true}, calm: 0.1, steps: comparison},
-	// Polls and the late writes of revisions never end among so many apps, so calm is far from idle.
+	"small": {apps: 200, styles: allStyles, namespaces: 10, content: web{shared: true}, calm: idle, steps: comparison},
 	"scale": {
-		apps: 10_000, styles: allStyles, namespaces: 100, content: web{shared: true, headless: true}, calm: 0.6, alone: true,
+		apps: 10_000, styles: allStyles, namespaces: 100, content: web{shared: true, headless: true}, alone: true,
+		// Polls and the late writes of revisions never end among so many apps, and the API server stalls for seconds.
+		calm: calm{0.35, 5 * time.Second},
 		steps: []step{
 			create, pushToOne, pruneOne, pushToAll, memory, restart,
 			{"adding two replicas", (*trial).scaleOut}, pushToOne, pruneOne, pushToAll, memory, restart,
